@@ -1,0 +1,35 @@
+"""Cases as the model takes them: named columns over one matrix of floats."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+UNSEEN = -1.0
+"""The code of a category that the training table did not have."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """An input column, spelt as in the training table. Number columns have no categories."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Cases:
+    """`values` has shape (rows, columns). Missing is NaN; a category is its place in the column's list."""
+
+    columns: tuple[Column, ...]
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Ints | Bools | slice) -> "Cases":
+        return Cases(self.columns, self.values[rows])
