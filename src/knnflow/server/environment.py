@@ -1,0 +1,64 @@
+"""Keep Prefect on this machine: no telemetry, no proxy, no folder in the user's home."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+LOOPBACK = "127.0.0.1"
+
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+}
+
+
+@contextmanager
+def variables(values: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for the length of a block."""
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def no_proxy() -> dict[str, str]:
+    """The variables that add loopback to the hosts that bypass a proxy."""
+    hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")  # noqa: SIM112
+    if hosts == "*":
+        return {}
+    return dict.fromkeys(("no_proxy", "NO_PROXY"), f"{hosts},{LOOPBACK}" if hosts else LOOPBACK)
+
+
+def import_prefect() -> None:
+    """Import Prefect with the user's own settings, but without its reports to its makers."""
+    if "prefect.context" not in sys.modules:
+        with variables({"DO_NOT_TRACK": "1"}), _no_default_home():
+            import prefect.context
+
+    import prefect._internal.analytics
+
+    # Prefect also reports the first flow defined and the first one run. It reads DO_NOT_TRACK
+    # only then, and an import must not leave that variable set in the user's process.
+    prefect._internal.analytics.try_mark_milestone = lambda milestone: False
+
+
+@contextmanager
+def _no_default_home() -> Iterator[None]:
+    """Take back the empty ~/.prefect that importing Prefect makes."""
+    folder = Path("~/.prefect").expanduser()
+    existed = folder.exists()
+    warnings.filterwarnings("ignore", "Failed to create the Prefect home directory")
+    yield
+    if not existed:
+        with suppress(OSError):
+            folder.rmdir()
