@@ -1,33 +1,65 @@
-"""The server's process."""
+"""The server's process: `python -m knnflow.server.child`, started in the server's folder.
 
-import asyncio
+It prints one line, its port or why it failed, and ends when its standard input gives a line or
+closes. With a port as its argument it is Prefect's whole server, else the part that one run needs.
+"""
+
 import gc
 import os
 import socket
 import sys
 import threading
+import time
 
-gc.disable()
-os.umask(0o077)
-import filelock
-import uvicorn
-from prefect.server.api.server import create_app
-from prefect.server.database import provide_database_interface
+from knnflow.errors import KnnflowError
+from knnflow.server.environment import LOOPBACK
+from knnflow.server.process import STOP_SECONDS
 
-with filelock.FileLock("migration.lock"):
-    if not os.path.exists("migrated"):
-        asyncio.run(provide_database_interface().create_db())
-        open("migrated", "w").close()
-listener = socket.create_server(("127.0.0.1", 0))
-server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_level="warning"))
+serving = threading.Event()
+stopping = threading.Event()
 
 
-def watch() -> None:
-    sys.stdin.readline()
-    server.should_exit = True
+def main(port: int | None) -> None:
+    os.umask(0o077)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    listener = _listen(port or 0)
+
+    gc.disable()  # Imports make no garbage worth the passes over them.
+    from knnflow.server import api, database
+
+    database.migrate()
+    app = api.for_one_run() if port is None else api.whole()
+    gc.freeze()
+    gc.enable()
+
+    def ready() -> None:
+        serving.set()
+        print(listener.getsockname()[1], flush=True)
+
+    api.serve(app, listener, ready, stopping)
 
 
-threading.Thread(target=watch, daemon=True).start()
-print(listener.getsockname()[1], flush=True)
-server.run([listener])
-os._exit(0)
+def _listen(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise KnnflowError(f"Cannot listen on port {port}: {error.strerror}.") from None
+    # asyncio does not set this on a socket that it did not make, and every answer would wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    stopping.set()
+    if serving.is_set():
+        time.sleep(STOP_SECONDS)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    try:
+        main(int(sys.argv[1]) if sys.argv[1:] else None)
+    except KnnflowError as error:
+        print(error, flush=True)
+    os._exit(0)  # All is committed, and taking the modules apart is slow.

@@ -1,41 +1,124 @@
-"""Point Prefect's client at a server."""
+"""Point Prefect's client at a server for the length of a block."""
 
 import logging
-import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
+import certifi
+import httpx
+from prefect.client.orchestration import get_client
+from prefect.context import SettingsContext, get_settings_context
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
-from prefect.settings import temporary_settings
+from pydantic import BaseModel, SecretStr
 
-from knnflow.server.environment import no_proxy, variables
+from knnflow.errors import KnnflowError
+from knnflow.server import home
+from knnflow.server.environment import no_proxy, users_api_url, variables
 from knnflow.server.process import Server
+
+Model = TypeVar("Model", bound=BaseModel)
+
+# A process has one EventsWorker, which sends to the server that was current when it started.
+_one_server_at_a_time = threading.RLock()
 
 
 @contextmanager
 def connected(server: Server | None) -> Iterator[None]:
-    settings: dict[Any, Any] = {"cloud.enable_orchestration_telemetry": False}
-    if server:
-        settings |= {
-            "api.url": f"{server.wait()}/api",
-            "api.auth_string": server.password,
-            "client.server_version_check_enabled": False,
-            "client.csrf_support_enabled": False,
-        }
-    else:
-        settings["api.url"] = os.environ["PREFECT_API_URL"]
-    with variables(no_proxy()), temporary_settings(settings):
-        try:
-            yield
-        finally:
-            EventsWorker.drain_all()
-            APILogWorker.drain_all()
+    """Use that server, or else the one at `PREFECT_API_URL`, and send all records before leaving."""
+    context = get_settings_context()
+    changes = _settings_for(server) if server else {"api": {"url": users_api_url()}}
+    changes["cloud"] = {"enable_orchestration_telemetry": False}
+    settings = _updated(context.settings, changes)
+    with _one_server_at_a_time, variables(no_proxy()), _silenced():
+        _drain()
+        with SettingsContext(profile=context.profile, settings=settings), explained_faults():
+            if server is None:
+                _greet()
+            try:
+                yield
+            finally:
+                _drain()
 
 
 @contextmanager
-def silenced() -> Iterator[None]:
+def explained_faults() -> Iterator[None]:
+    """Turn a failed call to Prefect's API into a short message."""
+    try:
+        yield
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        advice = "PREFECT_API_AUTH_STRING or PREFECT_API_KEY" if status in (401, 403) else None
+        raise _fault(f"answered with status {status}", advice) from None
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise _fault(f"cannot be reached ({type(error).__name__})") from None
+
+
+def _fault(what: str, advice: str | None = None) -> KnnflowError:
+    # The address is not quoted, since it may hold a password.
+    if users_api_url():
+        advice = advice or "that it is running and that the address ends in /api"
+        return KnnflowError(
+            f"The Prefect server at PREFECT_API_URL {what}. Check {advice}, or unset "
+            "PREFECT_API_URL to keep the record on this machine."
+        )
+    return KnnflowError(f"Prefect's server {what}. Check the disk that holds {home.folder()}.")
+
+
+def _settings_for(server: Server) -> dict[str, Any]:
+    """Override whatever a profile, .env or prefect.toml says about where records go."""
+    return {
+        "api": {
+            "url": f"{server.url}/api",
+            "auth_string": SecretStr(server.password),
+            "key": None,
+            "tls_insecure_skip_verify": False,
+            # A run makes five clients and each parses every certificate, though none speaks TLS.
+            "ssl_cert_file": str(home.lasting_file("one-certificate.pem", _one_certificate)),
+        },
+        "client": {
+            "server_version_check_enabled": False,
+            "csrf_support_enabled": server.has_ui,
+            "custom_headers": {},
+        },
+        "results": {"persist_by_default": False, "default_storage_block": None},
+        "ui_url": server.url,
+    }
+
+
+def _one_certificate() -> str:
+    end = "-----END CERTIFICATE-----"
+    return certifi.contents().partition(end)[0] + end
+
+
+def _updated(model: Model, changes: Mapping[str, Any]) -> Model:
+    """As `temporary_settings` does, but without reading and validating every setting again."""
+    sections = {
+        name: _updated(section, change)
+        for name, change in changes.items()
+        if isinstance(section := getattr(model, name), BaseModel)
+    }
+    return model.model_copy(update={**changes, **sections})
+
+
+def _greet() -> None:
+    """Fail now, rather than after Prefect's minute of retries."""
+    with get_client({"timeout": 10}, sync_client=True) as client:
+        client.hello()
+
+
+def _drain() -> None:
+    # On a thread, because beside a notebook's event loop these return coroutines and do not wait.
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(EventsWorker.drain_all, timeout=30).result()
+        pool.submit(APILogWorker.drain_all, timeout=30).result()
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
     """Keep Prefect's log off the console. The logs of runs still reach the server."""
     logger = logging.getLogger("prefect")
     sink = logging.NullHandler()

@@ -16,6 +16,11 @@ NO_TELEMETRY = {
 }
 
 
+def users_api_url() -> str | None:
+    """The user's own Prefect server. Only the real environment can name one, not a file."""
+    return os.environ.get("PREFECT_API_URL") or None
+
+
 @contextmanager
 def variables(values: Mapping[str, str]) -> Iterator[None]:
     """Set environment variables for the length of a block."""
@@ -36,7 +41,8 @@ def no_proxy() -> dict[str, str]:
     hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")  # noqa: SIM112
     if hosts == "*":
         return {}
-    return dict.fromkeys(("no_proxy", "NO_PROXY"), f"{hosts},{LOOPBACK}" if hosts else LOOPBACK)
+    bypassed = ",".join(filter(None, (hosts, LOOPBACK, "localhost")))
+    return {"no_proxy": bypassed, "NO_PROXY": bypassed}
 
 
 def import_prefect() -> None:
@@ -57,8 +63,9 @@ def _no_default_home() -> Iterator[None]:
     """Take back the empty ~/.prefect that importing Prefect makes."""
     folder = Path("~/.prefect").expanduser()
     existed = folder.exists()
-    warnings.filterwarnings("ignore", "Failed to create the Prefect home directory")
-    yield
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Failed to create the Prefect home directory")
+        yield
     if not existed:
         with suppress(OSError):
             folder.rmdir()

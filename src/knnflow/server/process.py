@@ -1,32 +1,32 @@
 """Prefect's server as a child process that cannot outlive its parent."""
 
 import os
+import secrets
+import socket
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from knnflow.config import paths
-from knnflow.errors import KnnflowError
+from knnflow.errors import InputError, KnnflowError
+from knnflow.server import home
 from knnflow.server.environment import LOOPBACK, NO_TELEMETRY
 
-STOP_SECONDS = 20
+DATABASE = "prefect.db"
+STOP_SECONDS = 15
 
-
-def private_folder(*names: str) -> Path:
-    """A folder for Prefect under knnflow's home, which only its owner can enter."""
-    folder = paths.home().joinpath("prefect", *names)
-    try:
-        paths.home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        (paths.home() / "prefect").mkdir(mode=0o700, exist_ok=True)
-        folder.mkdir(mode=0o700, exist_ok=True)
-    except OSError as error:
-        raise KnnflowError(
-            f"Cannot make {folder}: {error.strerror}. Set KNNFLOW_HOME to a folder you can write."
-        ) from None
-    return folder
+EVERY_SERVER = {
+    **NO_TELEMETRY,
+    "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{DATABASE}",
+    "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1000",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -35,38 +35,74 @@ class Server:
 
     child: "subprocess.Popen[str]"
     password: str
+    has_ui: bool
 
-    def wait(self) -> str:
-        """Block until the server answers, and return its address. Call this once."""
+    @cached_property
+    def url(self) -> str:
+        """The server's address. Asking for it waits until the server answers."""
         assert self.child.stdout is not None
         answer = self.child.stdout.readline().strip()
         if not answer.isdigit():
-            log = private_folder() / "server.log"
-            raise KnnflowError(f"Prefect's server did not start. {answer or f'See {log}.'}")
+            raise KnnflowError(answer or f"Prefect's server did not start. See {_log()}.")
         return f"http://{LOOPBACK}:{answer}"
+
+    def watch(self, seconds: float | None = None) -> None:
+        """Wait for that long, or for ever, and raise as soon as the server is gone."""
+        with suppress(subprocess.TimeoutExpired):
+            self.child.wait(seconds)
+            raise KnnflowError(f"Prefect's server stopped unexpectedly. See {_log()}.")
+
+
+def for_one_run() -> AbstractContextManager[Server]:
+    """A server on a free port, with a password that only this process knows."""
+    return _started(secrets.token_urlsafe(), None, {})
+
+
+def with_ui(port: int, *, scheduler: bool) -> AbstractContextManager[Server]:
+    """Prefect's whole server, with the home's lasting password."""
+    _refuse_busy(port)
+    settings = {
+        "PREFECT_SERVER_CSRF_PROTECTION_ENABLED": "true",
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": f"http://{LOOPBACK}:{port}",
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home.folder("ui")),
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "PREFECT_SERVER_SERVICES_SCHEDULER_ENABLED": str(scheduler),
+        # The default, an hour, buries the past runs of a short interval under future ones.
+        "PREFECT_SERVER_SERVICES_SCHEDULER_MIN_SCHEDULED_TIME": "PT3M",
+    }
+    return _started(home.password_file().read_text().strip(), port, settings)
+
+
+def _refuse_busy(port: int) -> None:
+    if not 0 < port < 2**16:
+        raise InputError(f"--port {port} is not a port. Choose one from 1 to 65535.")
+    try:
+        socket.create_server((LOOPBACK, port)).close()
+    except OSError:
+        raise InputError(
+            f"Port {port} is in use or reserved. If knnflow is serving there, open "
+            f"http://{LOOPBACK}:{port}; otherwise choose another with --port."
+        ) from None
 
 
 @contextmanager
-def started(password: str, settings: Mapping[str, str], *arguments: str) -> Iterator[Server]:
-    """Start the server without waiting for it, and stop it at the end of the block."""
-    folder = private_folder()
-    inherited = {
-        name: value for name, value in os.environ.items() if "PREFECT_" not in name.upper()
-    }
-    own = {"PREFECT_HOME": str(folder), "PREFECT_SERVER_API_AUTH_STRING": password}
-    with (folder / "server.log").open("a") as log:
+def _started(password: str, port: int | None, settings: Mapping[str, str]) -> Iterator[Server]:
+    inherited = {key: value for key, value in os.environ.items() if "PREFECT_" not in key.upper()}
+    own = {"PREFECT_HOME": str(home.folder()), "PREFECT_SERVER_API_AUTH_STRING": password}
+    with _log().open("a") as log:
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "knnflow.server.child", *arguments],
-            cwd=folder,  # Away from any .env or prefect.toml.
-            env={**inherited, **NO_TELEMETRY, **own, **settings},
+            [sys.executable, "-P", "-m", "knnflow.server.child", *([str(port)] if port else [])],
+            cwd=home.folder(),  # Away from any .env or prefect.toml.
+            env={**inherited, **EVERY_SERVER, **own, **settings},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             text=True,
-            start_new_session=True,  # After Ctrl-C the server still has the end of the run to record.
+            start_new_session=True,  # After Ctrl-C it still has the end of the run to record.
         )
     try:
-        yield Server(child, password)
+        yield Server(child, password, has_ui=port is not None)
     finally:
         _stop(child)
 
@@ -74,8 +110,12 @@ def started(password: str, settings: Mapping[str, str], *arguments: str) -> Iter
 def _stop(child: "subprocess.Popen[str]") -> None:
     try:
         with suppress(subprocess.TimeoutExpired):
-            # A line as well as the end of input, since a forked process may share the pipe.
+            # Closing the pipe is not enough, since a forked process may hold it open too.
             child.communicate("\n", timeout=STOP_SECONDS)
     finally:
         child.kill()
         child.wait()
+
+
+def _log() -> Path:
+    return home.folder() / "server.log"

@@ -1,23 +1,12 @@
 """Give one run of a flow somewhere to be recorded."""
 
-import os
-import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from knnflow.server import process
-from knnflow.server.environment import import_prefect
-
-ONE_OFF = {
-    "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
-    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
-    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
-    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1000",
-}
+from knnflow.server.environment import import_prefect, users_api_url
 
 
 @dataclass(frozen=True)
@@ -28,25 +17,37 @@ class Recorder:
 
     @contextmanager
     def connected(self) -> Iterator[None]:
-        """Record the flows that this block runs, and wait at its end until all is sent."""
+        """Wait for the server, and record there the flows that this block runs."""
         if _inside_run():
             yield
             return
         import_prefect()
-        from knnflow.server import client
+        from knnflow.server import client, dead_runs
 
-        with client.connected(self.server), client.silenced():
-            yield
+        with client.connected(self.server):
+            if self.server:
+                dead_runs.close_dead_runs()
+            with dead_runs.alive():
+                yield
 
 
 @contextmanager
 def recording() -> Iterator[Recorder]:
-    """Start a private server, unless the user has one, and return without waiting for it."""
-    if os.environ.get("PREFECT_API_URL") or _inside_run():
+    """Start a private server, unless the user has one, and return without waiting for it.
+
+    Import the flow inside the block and before connecting, so that both start at once:
+
+        with recording() as record:
+            from knnflow.flows.training import training
+
+            with record.connected():
+                training({"sources": ["iris"]})
+    """
+    if users_api_url() or _inside_run():
         yield Recorder(None)
-        return
-    with process.started(f"knnflow:{secrets.token_urlsafe(24)}", ONE_OFF) as server:
-        yield Recorder(server)
+    else:
+        with process.for_one_run() as server:
+            yield Recorder(server)
 
 
 def _inside_run() -> bool:

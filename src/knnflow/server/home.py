@@ -1,0 +1,48 @@
+"""Prefect's folder in knnflow's home, which only its owner can enter."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from knnflow.config import paths
+from knnflow.errors import KnnflowError
+
+
+def folder(name: str = "") -> Path:
+    """Prefect's folder, or one inside it, made if need be."""
+    root = paths.home() / "prefect"
+    try:
+        for path in (root.parent, root, root / name):
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not os.access(root, os.W_OK):
+            raise PermissionError
+    except OSError:
+        raise KnnflowError(
+            f"Cannot write in {root}. Set KNNFLOW_HOME to a folder that you can write in."
+        ) from None
+    return root / name
+
+
+def password_file() -> Path:
+    """The file that holds the UI's password, in Prefect's form `user:password`."""
+    return lasting_file("password", lambda: f"knnflow:{secrets.token_urlsafe(18)}\n")
+
+
+def lasting_file(name: str, text: Callable[[], str]) -> Path:
+    """A private file that is written once, whole, by the first process to need it."""
+    path = folder() / name
+    if _is_blank(path):
+        from filelock import FileLock
+
+        with FileLock(folder() / "files.lock"):
+            if _is_blank(path):
+                with tempfile.NamedTemporaryFile("w", dir=folder(), delete=False) as draft:
+                    draft.write(text())
+                Path(draft.name).replace(path)
+    return path
+
+
+def _is_blank(path: Path) -> bool:
+    return not path.exists() or not path.read_bytes().strip()
