@@ -1,6 +1,7 @@
 """Cases as the model takes them: named columns over one matrix of floats."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 UNSEEN = -1.0
 """The code of a category that the training table did not have."""
@@ -33,3 +35,14 @@ class Cases:
 
     def take(self, rows: Ints | Bools | slice) -> "Cases":
         return Cases(self.columns, self.values[rows])
+
+    def only(self, columns: Ints) -> "Cases":
+        """The given columns, which must be in ascending order."""
+        if len(columns) == len(self.columns):
+            return self
+        return Cases(tuple(self.columns[c] for c in columns), self.values.take(columns, axis=1))
+
+
+def thinned(rows: NDArray[Scalar], limit: int) -> NDArray[Scalar]:
+    """At most `limit` evenly spaced rows, for estimates that more rows would not improve."""
+    return rows[:: max(1, -(-len(rows) // limit))]

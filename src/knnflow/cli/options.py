@@ -1,0 +1,61 @@
+"""Options that several commands share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from knnflow.config.training import Settings
+
+StoreOption = Annotated[
+    str | None, Parameter(help="The folder of runs. Default: KNNFLOW_STORE, else ./artifacts.")
+]
+NameOption = Annotated[str | None, Parameter(help="The line of runs, when the store has several.")]
+RunOption = Annotated[
+    str | None, Parameter(help="A run id or a unique prefix. Default: the live run.")
+]
+JsonOption = Annotated[bool, Parameter(help="Print one JSON value and nothing else.")]
+SetOption = Annotated[
+    Sequence[str], Parameter(name="--set", help="A setting as KEY=VALUE. Repeatable.")
+]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class TrainingOptions:
+    target: str | None = None
+    "The column that holds the diagnosis."
+    positive: str | None = None
+    "The class that sensitivity refers to."
+    id: str | None = None
+    "The column that names a case."
+    group: str | None = None
+    "The column that names a patient, whose rows stay in one fold."
+    drop: Sequence[str] = ()
+    "A column to leave out. Repeatable."
+    min_sensitivity: float | None = None
+    "Set the threshold to find at least this share of the positive cases."
+    config: str | None = None
+    "A TOML file, or a preset: wdbc-classic, wdbc-download, iris-classic."
+    assignments: SetOption = ()
+    name: Annotated[str | None, Parameter(help="The line of runs to add to.")] = None
+    store: StoreOption = None
+
+    def settings(self, sources: Sequence[str]) -> "Settings":
+        """Defaults, then the file or preset, then `--set`, then the named options."""
+        from knnflow.config.loading import assignment, load_settings
+
+        named: dict[str, Any] = {
+            "sources": list(sources) or None,
+            "target": self.target,
+            "positive": self.positive,
+            "id": self.id,
+            "group": self.group,
+            "drop": list(self.drop) or None,
+            "min_sensitivity": self.min_sensitivity,
+            "name": self.name,
+        }
+        given = {key: value for key, value in named.items() if value is not None}
+        return load_settings({"config": self.config}, *map(assignment, self.assignments), given)

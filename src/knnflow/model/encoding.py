@@ -1,0 +1,68 @@
+"""Imputing and one-hot encoding: from input columns to complete numeric features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from knnflow.model.cases import Cases, Floats, Ints, thinned
+
+MAX_LEVELS = 64
+"""A column's rarer categories get no feature, so that one column cannot exhaust memory."""
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Features are the number columns, then one indicator for each category seen in training.
+
+    `owners`, `fills`: shape (features,). A feature's input column, and its value when missing.
+    `levels`: shape (indicators,). The category code that each indicator stands for.
+    """
+
+    owners: Ints
+    fills: Floats
+    levels: Floats
+
+    @property
+    def numbers(self) -> int:
+        return len(self.owners) - len(self.levels)
+
+    def apply(self, values: Floats) -> Floats:
+        """Shape (rows, columns) to a new array of shape (rows, features)."""
+        features = values.take(self.owners, axis=1)
+        unknown = np.isnan(features)
+        if len(self.levels):
+            indicators = features[:, self.numbers :]
+            matches = indicators == self.levels
+            unknown[:, self.numbers :] |= indicators < 0
+            indicators[:] = matches
+        np.copyto(features, self.fills, where=unknown)
+        return features
+
+
+def fit_encoder(cases: Cases) -> Encoder:
+    """A missing number becomes the median; a missing or unseen category, the category shares."""
+    numbers = [place for place, column in enumerate(cases.columns) if column.categories is None]
+    owners, levels = list(numbers), []
+    fills = [medians(thinned(cases.values, 20_000).take(numbers, axis=1))]
+    for place, column in enumerate(cases.columns):
+        if column.categories is not None:
+            codes, shares = _commonest(cases.values[:, place])
+            owners += [place] * len(codes)
+            levels += list(codes)
+            fills.append(shares)
+    return Encoder(np.array(owners, np.int64), np.concatenate(fills), np.array(levels, float))
+
+
+def medians(values: Floats) -> Floats:
+    """As `np.nanmedian` over rows, many times faster, and 0 for an empty column."""
+    ordered = np.sort(values.T.copy(), axis=1)
+    known = len(values) - np.isnan(ordered).sum(axis=1)
+    columns = np.arange(len(ordered))
+    middle = (ordered[columns, (known - 1) // 2] + ordered[columns, known // 2]) / 2
+    return np.where(known > 0, middle, 0.0)
+
+
+def _commonest(codes: Floats) -> tuple[Ints, Floats]:
+    counts = np.bincount(codes[codes >= 0].astype(np.int64), minlength=1)
+    kept = np.sort(np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts), 1, MAX_LEVELS)])
+    return kept, counts[kept] / max(counts.sum(), 1)

@@ -1,0 +1,34 @@
+"""Choosing input columns by the size of their correlation with the label."""
+
+import numpy as np
+
+from knnflow.model.cases import Cases, Floats, Ints
+from knnflow.model.encoding import fit_encoder
+from knnflow.model.labels import Labels
+
+CONSTANT = -1.0
+"""Stands for the correlation of a column that does not vary, which no minimum keeps."""
+
+
+def correlations(cases: Cases, labels: Labels) -> Floats:
+    """The correlation ratio of each column, which for two classes is the size of Pearson's r.
+
+    A column of categories counts as its strongest category.
+    """
+    encoder = fit_encoder(cases)
+    features = encoder.apply(cases.values)
+    # Subtracting a row first leaves a constant column exactly zero, which its mean would not.
+    features -= features[0].copy()
+    features -= features.mean(axis=0)
+    total = np.einsum("ij,ij->j", features, features)
+    between = labels.counts() @ labels.means(features) ** 2
+    ratios = np.where(total > 0, np.sqrt(between / np.where(total > 0, total, 1)), CONSTANT)
+    strongest = np.full(len(cases.columns), CONSTANT)
+    np.maximum.at(strongest, encoder.owners, ratios)
+    return strongest
+
+
+def select_features(strengths: Floats, minimum: float) -> Ints:
+    """The columns that reach the minimum correlation or, when none does, the strongest."""
+    kept = np.flatnonzero(strengths >= minimum)
+    return kept if len(kept) else np.array([strengths.argmax()])
