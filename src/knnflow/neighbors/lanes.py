@@ -1,0 +1,177 @@
+"""Short vectors for compiled code, which numba has no type for.
+
+`load` gives a fixed number of lanes that stay in registers. They support `+`, `-`, `*`,
+`min` and `max`, with other lanes or a number on the right. `<` and `<=` give a mask:
+an int64 with one bit for each lane. LLVM maps them to whatever vectors the processor has.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from knnflow.neighbors.compiling import inlined
+
+Lanes: TypeAlias = Any
+
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"{count} x {dtype}")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+@_intrinsic
+def load(_: Any, array: Any, start: Any, count: Any) -> Any:
+    """`array[start : start + count]`, for a constant count. Nothing checks the bounds."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        address = _address(context, builder, signature, values, vector)
+        return builder.load(address, typ=vector, align=1)
+
+    return _LanesType(array.dtype, count.literal_value)(array, types.intp, count), build
+
+
+@_intrinsic
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """Write the lanes to the array from `start` on. Nothing checks the bounds."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, values[2].type)
+        builder.store(values[2], address, align=1)
+
+    return types.none(array, types.intp, lanes), build
+
+
+@_intrinsic
+def filled(_: Any, number: Any, count: Any) -> Any:
+    """A constant count of lanes that all hold the number."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _broadcast(builder, values[0], count.literal_value)
+
+    return _LanesType(number, count.literal_value)(number, count), build
+
+
+@_intrinsic
+def count_bits(_: Any, mask: Any) -> Any:
+    """How many lanes the mask holds."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
+@_intrinsic
+def first_bit(_: Any, mask: Any) -> Any:
+    """The first lane of the mask, or 64 if it is empty."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.false_bit)
+
+    return types.int64(types.int64), build
+
+
+@_intrinsic
+def last_bit(_: Any, mask: Any) -> Any:
+    """The last lane of the mask, or -1 if it is empty."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sub(_INT64(63), builder.ctlz(values[0], cgutils.false_bit))
+
+    return types.int64(types.int64), build
+
+
+@inlined
+def first_lanes(count: int) -> int:
+    """The mask of the first `count` lanes."""
+    return (1 << count) - 1 if count < 64 else -1
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer())
+
+
+def _broadcast(builder: Any, number: Any, count: int) -> Any:
+    single = builder.insert_element(ir.VectorType(number.type, 1)(None), number, _INT32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_INT32, count)(None))
+
+
+def _mask(builder: Any, comparison: str, left: Any, right: Any) -> Any:
+    flags = builder.fcmp_ordered(comparison, left, right)
+    return builder.zext(builder.bitcast(flags, ir.IntType(left.type.count)), _INT64)
+
+
+def _define(function: Any, build: Callable[..., Any], result: Any = None) -> None:
+    """Teach numba a function of lanes and either lanes or a number."""
+
+    def result_type(left: Any, right: Any) -> Any:
+        return (result or left) if isinstance(left, _LanesType) else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (lanes, other), (left, right) = signature.args, values
+        if other != lanes:
+            number = context.cast(builder, right, other, lanes.dtype)
+            right = _broadcast(builder, number, lanes.count)
+        return build(builder, left, right)
+
+    type_callable(function)(lambda _: result_type)
+    lower_builtin(function, _LanesType, types.Any)(lower)
+
+
+# "contract" lets a product and a sum become one instruction, with one rounding fewer.
+_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_define(operator.sub, lambda builder, a, b: builder.fsub(a, b))
+_define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+_define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_define(operator.lt, lambda builder, a, b: _mask(builder, "<", a, b), types.int64)
+_define(operator.le, lambda builder, a, b: _mask(builder, "<=", a, b), types.int64)
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any, **options: Any) -> Any:
+    vector = values[-1].type
+    suffix = f"v{vector.count}{vector.element.intrinsic_name}"
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
+    return builder.call(function, values, **options)
+
+
+@_intrinsic
+def magnitude(_: Any, lanes: Any) -> Any:
+    """Each lane without its sign."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "fabs", values[0].type, values[0])
+
+    return lanes(lanes), build
+
+
+def _reduction(name: str, neutral: list[float]) -> Callable[..., Any]:
+    def reduce(_: Any, lanes: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            element = values[0].type.element
+            operands = [*map(element, neutral), values[0]]
+            return _call(builder, name, element, *operands, fastmath=["reassoc", "nnan", "nsz"])
+
+        return lanes.dtype(lanes), build
+
+    return _intrinsic(reduce)
+
+
+total = _reduction("vector.reduce.fadd", [0.0])
+smallest = _reduction("vector.reduce.fmin", [])
+largest = _reduction("vector.reduce.fmax", [])

@@ -1,0 +1,2 @@
+def project(rows, matrix):
+    return rows @ matrix

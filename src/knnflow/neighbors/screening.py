@@ -1,0 +1,138 @@
+"""Walk the tree with a tile of 64 queries at once, and fill their shortlists.
+
+A node's box is tested against the whole tile in one pass over the columns. That costs about
+as much as two queries' scan of one leaf, so where boxes rule out nothing, as with many
+independent columns, the walk is simply a blocked scan of every row.
+"""
+
+import numpy as np
+from llvmlite.binding import get_host_cpu_features
+
+from knnflow.neighbors.compiling import Integers, Singles, inlined
+from knnflow.neighbors.distances import add_gaps
+from knnflow.neighbors.lanes import (
+    Lanes,
+    count_bits,
+    filled,
+    first_bit,
+    first_lanes,
+    load,
+)
+from knnflow.neighbors.shortlists import Shortlists, add_rows, trim
+from knnflow.neighbors.tree import ROOT, WIDTH, Tree, span
+
+# Only AVX-512 has the registers to hold the scores of four queries.
+_FOUR_AT_ONCE = bool(get_host_cpu_features().get("avx512f"))
+
+
+def new_stack() -> Integers:
+    """Room for the visits put off: at most two for each level of the tree."""
+    return np.empty((64, 3), np.int64)
+
+
+@inlined
+def screen(tree: Tree, lists: Shortlists, tile: int, stack: Integers) -> None:
+    """Show each query in the mask `tile` every leaf that could hold one of its neighbours.
+
+    A visit is a node, the mask of the queries that make it, and the mask of those among them
+    that are at home: they fall inside the node, and have seen no leaf yet.
+    """
+    depth = _push(stack, 0, ROOT, tile, tile if tree.arranged else 0)
+    while depth:
+        depth -= 1
+        node, visitors, at_home = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+        if visitors != at_home:
+            visitors &= _near_box(lists, tree.boxes[node])
+        if not visitors:
+            continue
+        first, last = span(node, len(tree.blocks))
+        if last - first == 1:
+            _scan_leaf(tree, lists, first, visitors)
+        else:
+            column, cut = int(tree.cuts[node, 0]), tree.cuts[node, 1]
+            leftward = load(lists.queries[column], 0, WIDTH) <= cut
+            depth = _push_children(stack, depth, node, visitors, at_home, leftward)
+
+
+@inlined
+def _push_children(
+    stack: Integers, depth: int, node: int, visitors: int, at_home: int, leftward: int
+) -> int:
+    """Go first where most queries lie. Each starts at home, so that its limit falls early."""
+    voters = at_home if at_home else visitors
+    go_left = 2 * count_bits(voters & leftward) >= count_bits(voters)
+    near, nearward = (2 * node, leftward) if go_left else (2 * node + 1, ~leftward)
+    late = at_home & ~nearward
+    if late:
+        depth = _push(stack, depth, near, late, 0)
+    depth = _push(stack, depth, near ^ 1, visitors, late)
+    return _push(stack, depth, near, visitors & ~late, at_home & nearward)
+
+
+@inlined
+def _push(stack: Integers, depth: int, node: int, visitors: int, at_home: int) -> int:
+    stack[depth, 0], stack[depth, 1], stack[depth, 2] = node, visitors, at_home
+    return depth + 1
+
+
+@inlined
+def _near_box(lists: Shortlists, box: Singles) -> int:
+    """The mask of the queries whose limit reaches the box."""
+    scores = filled(np.float32(0), WIDTH)
+    for column in range(box.shape[1]):
+        cells = load(lists.queries[column], 0, WIDTH)
+        nearest = min(max(cells, box[0, column]), box[1, column])
+        scores = add_gaps(scores, cells - nearest, lists.squared)
+    return int(scores <= load(lists.limits, 0, WIDTH))
+
+
+@inlined
+def _scan_leaf(tree: Tree, lists: Shortlists, leaf: int, visitors: int) -> None:
+    block, occupied = tree.blocks[leaf], first_lanes(len(tree.rows) - leaf * WIDTH)
+    due = 0
+    while _FOUR_AT_ONCE and count_bits(visitors) >= 4:
+        a, visitors = _take(visitors)
+        b, visitors = _take(visitors)
+        c, visitors = _take(visitors)
+        d, visitors = _take(visitors)
+        for_a, for_b, for_c, for_d = _score_four(lists, block, a, b, c, d)
+        due |= add_rows(lists, a, leaf, occupied, for_a) << a
+        due |= add_rows(lists, b, leaf, occupied, for_b) << b
+        due |= add_rows(lists, c, leaf, occupied, for_c) << c
+        due |= add_rows(lists, d, leaf, occupied, for_d) << d
+    while visitors:
+        lane, visitors = _take(visitors)
+        due |= add_rows(lists, lane, leaf, occupied, _score_one(lists, block, lane)) << lane
+    while due:
+        lane, due = _take(due)
+        trim(lists, lane, lists.wanted // 8)
+
+
+@inlined
+def _take(mask: int) -> tuple[int, int]:
+    """The mask's first lane, and the mask without it."""
+    return first_bit(mask) & 63, mask & mask - 1
+
+
+@inlined
+def _score_one(lists: Shortlists, block: Singles, lane: int) -> Lanes:
+    scores = filled(np.float32(0), WIDTH)
+    for column in range(len(block)):
+        gaps = load(block[column], 0, WIDTH) - lists.queries[column, lane]
+        scores = add_gaps(scores, gaps, lists.squared)
+    return scores
+
+
+@inlined
+def _score_four(
+    lists: Shortlists, block: Singles, a: int, b: int, c: int, d: int
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Four queries share each load of the block, which keeps the arithmetic units full."""
+    for_a = for_b = for_c = for_d = filled(np.float32(0), WIDTH)
+    for column in range(len(block)):
+        cells, queries = load(block[column], 0, WIDTH), lists.queries[column]
+        for_a = add_gaps(for_a, cells - queries[a], lists.squared)
+        for_b = add_gaps(for_b, cells - queries[b], lists.squared)
+        for_c = add_gaps(for_c, cells - queries[c], lists.squared)
+        for_d = add_gaps(for_d, cells - queries[d], lists.squared)
+    return for_a, for_b, for_c, for_d

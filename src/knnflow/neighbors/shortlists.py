@@ -1,0 +1,137 @@
+"""Each query's shortlist: the rows that float32 cannot rule out of its nearest.
+
+A score is a length in the tree's coordinates, computed in float32 and, unless it is
+Manhattan's, left squared. A row stays on a list while its score is within the list's limit.
+
+Why no neighbour is lost. Let u = 2^-24, let a and b be a query and a row of d columns, D their
+true distance and L the float32 length. Rounding the coordinates moves a - b by at most
+u (|a| + |b|) <= u (2 |a| + D). The differences, squares and sum of positive terms then change the
+length by a factor within (1 +- u)^(d + 2), and underflow by less than d 2^-60. Hence
+D / g - s <= L <= D g + s, with g = (1 + 2u)^(d + 4) and s = 4u |a| + d 2^-60. If m rows have
+L <= t, the m-th nearest has D <= (t + s) g, and any row as near has L <= (t + s) g^2 + s: the
+limit. The spare factors of 2 cover the tie tolerance and the rounding of the limit itself.
+A box's nearest point is no further off than any row inside, so the same limit holds for boxes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knnflow.neighbors.compiling import Floats, Integers, Singles, inlined
+from knnflow.neighbors.distances import COSINE, MANHATTAN, SAME_DIRECTION
+from knnflow.neighbors.lanes import Lanes, count_bits, filled, first_bit, largest, load, store
+from knnflow.neighbors.tree import WIDTH, Tree, aligned, coordinate
+
+CLOSED = -1.0  # The limit of a list that has overflowed, or of a lane without a query.
+
+_ROUNDING = 2.0**-24
+_UNDERFLOW = 2.0**-60
+_FAR = 2.0**50  # A coordinate past this could overflow float32 when squared and summed.
+
+
+class Shortlists(NamedTuple):
+    """A tile of up to 64 queries, one in each lane, and their lists."""
+
+    wanted: int  # m: how many neighbours each query needs.
+    squared: bool
+    growth: float  # g^2
+    queries: Singles  # (columns, 64)
+    limits: Singles  # (64,)
+    slack: Floats  # (64,) s
+    sizes: Integers  # (64,)
+    due: Integers  # (64,) The size at which a list is next trimmed.
+    scores: Singles  # (lanes, capacity)
+    slots: NDArray[np.int32]  # (lanes, capacity)
+
+
+def new_shortlists(metric: int, columns: int, wanted: int, lanes: int, room: int) -> Shortlists:
+    """Lists that overflow when trimming leaves more than `room` rows."""
+    capacity = room + 2 * WIDTH  # A leaf may be added after that, and whole vectors are read.
+    return Shortlists(
+        wanted=wanted,
+        squared=metric != MANHATTAN,
+        growth=(1 + 2 * _ROUNDING) ** (2 * (columns + 4)),
+        queries=aligned((columns, WIDTH)),
+        limits=np.empty(WIDTH, np.float32),
+        slack=np.empty(WIDTH),
+        sizes=np.empty(WIDTH, np.int64),
+        due=np.empty(WIDTH, np.int64),
+        scores=np.empty((lanes, capacity), np.float32),
+        slots=np.empty((lanes, capacity), np.int32),
+    )
+
+
+@inlined
+def open_list(lists: Shortlists, lane: int, tree: Tree, metric: int, query: Floats) -> None:
+    """Put a query in a lane. One too far away for float32 keeps every row."""
+    norm = 0.0
+    for column in range(len(query)):
+        value = coordinate(tree, query[column], column)
+        lists.queries[column, lane] = value if abs(value) < _FAR else 0
+        norm += abs(value)
+    slack = 4 * _ROUNDING * norm + len(query) * _UNDERFLOW
+    slack += 2 * SAME_DIRECTION * tree.scale if metric == COSINE else 0
+    lists.slack[lane] = slack if norm < _FAR else np.inf
+    lists.limits[lane], lists.sizes[lane], lists.due[lane] = np.inf, 0, lists.wanted
+
+
+@inlined
+def add_rows(lists: Shortlists, lane: int, leaf: int, occupied: int, scores: Lanes) -> bool:
+    """List the leaf's rows that are within the limit. Says whether to trim now."""
+    passed = (scores <= lists.limits[lane]) & occupied
+    if not passed:
+        return False
+    start = size = lists.sizes[lane]
+    listed, slots = lists.scores[lane], lists.slots[lane]
+    store(listed, start, scores)
+    while passed:
+        row = first_bit(passed)
+        listed[np.uint64(size)] = listed[np.uint64(start + row)]
+        slots[np.uint64(size)] = leaf * WIDTH + row
+        size, passed = size + 1, passed & passed - 1
+    lists.sizes[lane] = size
+    return bool(size >= lists.due[lane])
+
+
+@inlined
+def trim(lists: Shortlists, lane: int, spare: int) -> None:
+    """Lower the limit until about `spare` rows more than those wanted are left."""
+    scores, slots, size = lists.scores[lane], lists.slots[lane], lists.sizes[lane]
+    store(scores, size, filled(np.float32(np.nan), WIDTH))
+    enough = _enough(scores, size, lists.wanted, spare)
+    limit = min(lists.limits[lane], np.float32(_limit(lists, lane, enough)))
+    kept = np.uint64(0)
+    for i in range(np.uint64(size)):
+        score = scores[i]
+        scores[kept], slots[kept] = score, slots[i]
+        kept += np.uint64(score <= limit)
+    size, room = np.int64(kept), len(scores) - 2 * WIDTH
+    lists.sizes[lane], lists.due[lane] = size, min(2 * size, room + 1)
+    lists.limits[lane] = limit if size <= room else CLOSED
+
+
+@inlined
+def _enough(scores: Singles, size: int, wanted: int, spare: int) -> float:
+    """Bisect for a score that at least `wanted` rows are within, and few more."""
+    peaks = filled(np.float32(0), WIDTH)
+    for start in range(0, size, WIDTH):
+        peaks = max(load(scores, start, WIDTH), peaks)  # Ignores the NaN after the list.
+    low, high, within = np.float32(0), largest(peaks), size
+    while within > wanted + spare:
+        middle = (low + high) * np.float32(0.5)
+        if not low < middle < high:
+            break
+        count = 0
+        for start in range(0, size, WIDTH):
+            count += count_bits(load(scores, start, WIDTH) <= middle)
+        low, high, within = (low, middle, count) if count >= wanted else (middle, high, within)
+    return float(high)
+
+
+@inlined
+def _limit(lists: Shortlists, lane: int, score: float) -> float:
+    length, slack = math.sqrt(np.float64(score)) if lists.squared else score, lists.slack[lane]
+    limit = (length + slack) * lists.growth + slack
+    return float(limit * limit if lists.squared else limit)
