@@ -1,4 +1,4 @@
-"""Prefect's API as an application, and the loop that serves it. Only the server's process uses this."""
+"""Prefect's API as an application, and the loop that serves it, for the server's process."""
 
 import asyncio
 import base64
@@ -27,7 +27,7 @@ def whole() -> FastAPI:
 
 
 def for_one_run() -> FastAPI:
-    """Prefect's own routes for recording a run, without the rest, which is slow to start and stop."""
+    """Prefect's own routes for recording a run. The rest is slow to start and to stop."""
     api = FastAPI(openapi_url=None, exception_handlers={OperationalError: _try_again})
     for module in (flows, flow_runs, task_runs, artifacts, logs, events, admin):
         api.router.routes += module.router.routes  # include_router would build each one again.
@@ -58,7 +58,7 @@ def serve(
 
 @asynccontextmanager
 async def _recording_task_runs(app: FastAPI) -> AsyncIterator[None]:
-    recorder = TaskRunRecorder()
+    recorder = TaskRunRecorder()  # type: ignore[no-untyped-call]
     recording = asyncio.create_task(recorder.start())
     await recorder.started_event.wait()
     yield

@@ -28,11 +28,11 @@ _one_server_at_a_time = threading.RLock()
 
 @contextmanager
 def connected(server: Server | None) -> Iterator[None]:
-    """Use that server, or else the one at `PREFECT_API_URL`, and send all records before leaving."""
+    """Use that server, or else the one at `PREFECT_API_URL`, and send all before leaving."""
     context = get_settings_context()
-    changes = _settings_for(server) if server else {"api": {"url": users_api_url()}}
-    changes["cloud"] = {"enable_orchestration_telemetry": False}
-    settings = _updated(context.settings, changes)
+    where = _settings_for(server) if server else {"api": {"url": users_api_url()}}
+    private = {"cloud": {"enable_orchestration_telemetry": False}}
+    settings = _updated(context.settings, {**where, **private})
     with _one_server_at_a_time, variables(no_proxy()), _silenced():
         _drain()
         with SettingsContext(profile=context.profile, settings=settings), explained_faults():

@@ -38,7 +38,7 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
 
 def no_proxy() -> dict[str, str]:
     """The variables that add loopback to the hosts that bypass a proxy."""
-    hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")  # noqa: SIM112
+    hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     if hosts == "*":
         return {}
     bypassed = ",".join(filter(None, (hosts, LOOPBACK, "localhost")))

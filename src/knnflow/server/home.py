@@ -25,9 +25,14 @@ def folder(name: str = "") -> Path:
     return root / name
 
 
+def new_password() -> str:
+    """A random password in Prefect's form, `user:password`."""
+    return f"knnflow:{secrets.token_urlsafe(18)}"
+
+
 def password_file() -> Path:
-    """The file that holds the UI's password, in Prefect's form `user:password`."""
-    return lasting_file("password", lambda: f"knnflow:{secrets.token_urlsafe(18)}\n")
+    """The file that holds the UI's password."""
+    return lasting_file("password", new_password)
 
 
 def lasting_file(name: str, text: Callable[[], str]) -> Path:
@@ -39,7 +44,7 @@ def lasting_file(name: str, text: Callable[[], str]) -> Path:
         with FileLock(folder() / "files.lock"):
             if _is_blank(path):
                 with tempfile.NamedTemporaryFile("w", dir=folder(), delete=False) as draft:
-                    draft.write(text())
+                    print(text(), file=draft)
                 Path(draft.name).replace(path)
     return path
 

@@ -1,7 +1,6 @@
 """Prefect's server as a child process that cannot outlive its parent."""
 
 import os
-import secrets
 import socket
 import subprocess
 import sys
@@ -55,7 +54,7 @@ class Server:
 
 def for_one_run() -> AbstractContextManager[Server]:
     """A server on a free port, with a password that only this process knows."""
-    return _started(secrets.token_urlsafe(), None, {})
+    return _started(home.new_password(), None, {})
 
 
 def with_ui(port: int, *, scheduler: bool) -> AbstractContextManager[Server]:
