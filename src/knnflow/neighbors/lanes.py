@@ -1,6 +1,6 @@
 """Short vectors for compiled code, which numba has no type for.
 
-`load` gives a fixed number of lanes that stay in registers. They support `+`, `-`, `*`,
+`load` gives a fixed number of lanes that stay in registers. They support `+`, `-`, `*`, `/`,
 `min` and `max`, with other lanes or a number on the right. `<` and `<=` give a mask:
 an int64 with one bit for each lane. LLVM maps them to whatever vectors the processor has.
 """
@@ -54,6 +54,23 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values, values[2].type)
         builder.store(values[2], address, align=1)
+
+    return types.none(array, types.intp, lanes), build
+
+
+@_intrinsic
+def store_within(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """Like `store`, but leave out the lanes that fall past the array's end."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        array, start, vector = values
+        room = builder.sub(
+            context.make_array(signature.args[0])(context, builder, array).nitems, start
+        )
+        places = ir.VectorType(_INT64, lanes.count)(list(range(lanes.count)))
+        inside = builder.icmp_signed("<", places, _broadcast(builder, room, lanes.count))
+        address = _address(context, builder, signature, values, vector.type)
+        _call(builder, "masked.store", ir.VoidType(), vector, address, _INT32(1), inside)
 
     return types.none(array, types.intp, lanes), build
 
@@ -136,6 +153,7 @@ def _define(function: Any, build: Callable[..., Any], result: Any = None) -> Non
 _define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
 _define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 _define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 _define(operator.lt, lambda builder, a, b: _mask(builder, "<", a, b), types.int64)
@@ -143,7 +161,7 @@ _define(operator.le, lambda builder, a, b: _mask(builder, "<=", a, b), types.int
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any, **options: Any) -> Any:
-    vector = values[-1].type
+    vector = next(value.type for value in values if isinstance(value.type, ir.VectorType))
     suffix = f"v{vector.count}{vector.element.intrinsic_name}"
     kind = ir.FunctionType(result, [value.type for value in values])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")

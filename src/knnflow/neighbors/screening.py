@@ -21,8 +21,8 @@ from knnflow.neighbors.lanes import (
 from knnflow.neighbors.shortlists import Shortlists, add_rows, trim
 from knnflow.neighbors.tree import ROOT, WIDTH, Tree, span
 
-# Only AVX-512 has the registers to hold the scores of four queries.
-_FOUR_AT_ONCE = bool(get_host_cpu_features().get("avx512f"))
+# Only AVX-512 has the registers to hold the scores of three queries.
+_THREE_AT_ONCE = bool(get_host_cpu_features().get("avx512f"))
 
 
 def new_stack() -> Integers:
@@ -32,7 +32,17 @@ def new_stack() -> Integers:
 
 @inlined
 def screen(tree: Tree, lists: Shortlists, tile: int, stack: Integers) -> None:
-    """Show each query in the mask `tile` every leaf that could hold one of its neighbours.
+    """Show each query in the mask `tile` every leaf that could hold one of its neighbours."""
+    # With a constant, each copy of the walk is compiled without the other's arithmetic.
+    if lists.squared:
+        _walk(tree, lists, tile, stack, np.bool_(True))
+    else:
+        _walk(tree, lists, tile, stack, np.bool_(False))
+
+
+@inlined
+def _walk(tree: Tree, lists: Shortlists, tile: int, stack: Integers, squared: bool) -> None:
+    """Visit the nodes depth first.
 
     A visit is a node, the mask of the queries that make it, and the mask of those among them
     that are at home: they fall inside the node, and have seen no leaf yet.
@@ -42,12 +52,12 @@ def screen(tree: Tree, lists: Shortlists, tile: int, stack: Integers) -> None:
         depth -= 1
         node, visitors, at_home = stack[depth, 0], stack[depth, 1], stack[depth, 2]
         if visitors != at_home:
-            visitors &= _near_box(lists, tree.boxes[node])
+            visitors &= _near_box(lists, tree.boxes[node], squared)
         if not visitors:
             continue
         first, last = span(node, len(tree.blocks))
         if last - first == 1:
-            _scan_leaf(tree, lists, first, visitors)
+            _scan_leaf(tree, lists, first, visitors, squared)
         else:
             column, cut = int(tree.cuts[node, 0]), tree.cuts[node, 1]
             leftward = load(lists.queries[column], 0, WIDTH) <= cut
@@ -76,33 +86,33 @@ def _push(stack: Integers, depth: int, node: int, visitors: int, at_home: int) -
 
 
 @inlined
-def _near_box(lists: Shortlists, box: Singles) -> int:
+def _near_box(lists: Shortlists, box: Singles, squared: bool) -> int:
     """The mask of the queries whose limit reaches the box."""
     scores = filled(np.float32(0), WIDTH)
     for column in range(box.shape[1]):
         cells = load(lists.queries[column], 0, WIDTH)
         nearest = min(max(cells, box[0, column]), box[1, column])
-        scores = add_gaps(scores, cells - nearest, lists.squared)
+        scores = add_gaps(scores, cells - nearest, squared)
     return int(scores <= load(lists.limits, 0, WIDTH))
 
 
 @inlined
-def _scan_leaf(tree: Tree, lists: Shortlists, leaf: int, visitors: int) -> None:
+def _scan_leaf(tree: Tree, lists: Shortlists, leaf: int, visitors: int, squared: bool) -> None:
     block, occupied = tree.blocks[leaf], first_lanes(len(tree.rows) - leaf * WIDTH)
     due = 0
-    while _FOUR_AT_ONCE and count_bits(visitors) >= 4:
+    while _THREE_AT_ONCE and count_bits(visitors) >= 3:
         a, visitors = _take(visitors)
         b, visitors = _take(visitors)
         c, visitors = _take(visitors)
-        d, visitors = _take(visitors)
-        for_a, for_b, for_c, for_d = _score_four(lists, block, a, b, c, d)
+        for_a, for_b, for_c = _score_three(lists, block, a, b, c, squared)
         due |= add_rows(lists, a, leaf, occupied, for_a) << a
         due |= add_rows(lists, b, leaf, occupied, for_b) << b
         due |= add_rows(lists, c, leaf, occupied, for_c) << c
-        due |= add_rows(lists, d, leaf, occupied, for_d) << d
     while visitors:
         lane, visitors = _take(visitors)
-        due |= add_rows(lists, lane, leaf, occupied, _score_one(lists, block, lane)) << lane
+        due |= (
+            add_rows(lists, lane, leaf, occupied, _score_one(lists, block, lane, squared)) << lane
+        )
     while due:
         lane, due = _take(due)
         trim(lists, lane, lists.wanted // 8)
@@ -115,24 +125,23 @@ def _take(mask: int) -> tuple[int, int]:
 
 
 @inlined
-def _score_one(lists: Shortlists, block: Singles, lane: int) -> Lanes:
+def _score_one(lists: Shortlists, block: Singles, lane: int, squared: bool) -> Lanes:
     scores = filled(np.float32(0), WIDTH)
     for column in range(len(block)):
         gaps = load(block[column], 0, WIDTH) - lists.queries[column, lane]
-        scores = add_gaps(scores, gaps, lists.squared)
+        scores = add_gaps(scores, gaps, squared)
     return scores
 
 
 @inlined
-def _score_four(
-    lists: Shortlists, block: Singles, a: int, b: int, c: int, d: int
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Four queries share each load of the block, which keeps the arithmetic units full."""
-    for_a = for_b = for_c = for_d = filled(np.float32(0), WIDTH)
+def _score_three(
+    lists: Shortlists, block: Singles, a: int, b: int, c: int, squared: bool
+) -> tuple[Lanes, Lanes, Lanes]:
+    """Three queries share each load of the block, which keeps the arithmetic units full."""
+    for_a = for_b = for_c = filled(np.float32(0), WIDTH)
     for column in range(len(block)):
         cells, queries = load(block[column], 0, WIDTH), lists.queries[column]
-        for_a = add_gaps(for_a, cells - queries[a], lists.squared)
-        for_b = add_gaps(for_b, cells - queries[b], lists.squared)
-        for_c = add_gaps(for_c, cells - queries[c], lists.squared)
-        for_d = add_gaps(for_d, cells - queries[d], lists.squared)
-    return for_a, for_b, for_c, for_d
+        for_a = add_gaps(for_a, cells - queries[a], squared)
+        for_b = add_gaps(for_b, cells - queries[b], squared)
+        for_c = add_gaps(for_c, cells - queries[c], squared)
+    return for_a, for_b, for_c

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from knnflow.neighbors.compiling import Floats, Integers, Singles, inlined
+from knnflow.neighbors.compiling import Floats, Integers, Singles, inlined, shared
 from knnflow.neighbors.distances import COSINE, MANHATTAN, SAME_DIRECTION
 from knnflow.neighbors.lanes import Lanes, count_bits, filled, first_bit, largest, load, store
 from knnflow.neighbors.tree import WIDTH, Tree, aligned, coordinate
@@ -95,7 +95,7 @@ def add_rows(lists: Shortlists, lane: int, leaf: int, occupied: int, scores: Lan
     return bool(size >= lists.due[lane])
 
 
-@inlined
+@shared
 def trim(lists: Shortlists, lane: int, spare: int) -> None:
     """Lower the limit until about `spare` rows more than those wanted are left."""
     scores, slots, size = lists.scores[lane], lists.slots[lane], lists.sizes[lane]
