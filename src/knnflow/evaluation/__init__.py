@@ -1,1 +1,1 @@
-"""."""
+"""Folds, the grid search, honest scores, and the evidence against a new model."""

@@ -94,6 +94,10 @@ class Spaces:
         return Projection(self._mixed, matrix, plain, weights)
 
 
+def takes_logs(space: str) -> bool:
+    return space.startswith("log-")
+
+
 def _components(scores: Floats) -> Floats:
     _, sizes, directions = np.linalg.svd(thinned(scores, 5_000), full_matrices=False)
     explained = np.cumsum(sizes**2)

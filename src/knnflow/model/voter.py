@@ -5,33 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from knnflow.config.settings import Distance, VoteTies, Weights
+from knnflow.config.settings import VoteTies
 from knnflow.model.cases import Bools, Cases, Floats, Ints
 from knnflow.model.labels import Labels
+from knnflow.model.recipe import Recipe
 from knnflow.model.scaling import Scaler, fit_scaler
 from knnflow.model.selection import correlations, select_features
-from knnflow.model.spaces import Projection, Spaces
+from knnflow.model.spaces import Projection, Spaces, takes_logs
 from knnflow.neighbors import Index, vote
 
 SURROUNDINGS = 45
 """The wider circle of neighbours that tells a safe unanimous vote from one near the boundary."""
 
 _BATCH = 20_000
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """One point of the grid."""
-
-    k: int
-    distance: Distance
-    weights: Weights
-    min_correlation: float
-    space: str
-
-    @property
-    def takes_logs(self) -> bool:
-        return self.space.startswith("log-")
 
 
 @dataclass(frozen=True)
@@ -76,7 +62,11 @@ class Voter:
     def place(self, values: Floats) -> Floats:
         """The points of cases in the model's space."""
         blocks = np.array_split(values, len(values) // _BATCH + 1)
-        return np.concatenate([self.projection.apply(self.scaler.apply(rows)) for rows in blocks])
+        points = np.concatenate([self.projection.apply(self.scaler.apply(rows)) for rows in blocks])
+        if self.recipe.distance == "cosine":
+            # The direction of a case at the training mean would be that of a rounding error.
+            points[np.einsum("ij,ij->i", points, points) < 1e-18] = 0
+        return points
 
     def consult(self, values: Floats, jobs: int = 1) -> Ballots:
         """Poll the neighbours of cases, shape (cases, selected columns)."""
@@ -124,5 +114,5 @@ def follow_recipe(
     """Select, scale and fit. Returns the selected columns beside the voter that reads them."""
     columns = select_features(correlations(cases, labels), recipe.min_correlation)
     selected = cases.only(columns)
-    scaler = fit_scaler(selected, recipe.takes_logs)
+    scaler = fit_scaler(selected, takes_logs(recipe.space))
     return columns, fit_voter(selected, labels, scaler, recipe, vote_ties)

@@ -1,0 +1,87 @@
+"""The scores that can choose a winner, for many candidates on one fold at once.
+
+Each returns terms of shape (candidates, terms), higher being better. A term is NaN
+where the fold cannot tell, as for a class that it lacks. A candidate's score is the
+mean over terms of the mean over the folds that can tell.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from knnflow.config.training import Score
+from knnflow.model.cases import Bools, Floats, Ints
+from knnflow.model.labels import Labels
+
+
+def negative_brier(shares: Floats, winners: Ints, truth: Labels) -> Floats:
+    """`shares` has shape (candidates, cases, classes), and `winners` (candidates, cases)."""
+    misses = (shares - _members(truth)).reshape(len(shares), -1)
+    scale = -len(truth.codes) * brier_range(len(truth.classes))
+    return np.asarray(np.einsum("ij,ij->i", misses, misses)[:, None] / scale)
+
+
+def accuracy(shares: Floats, winners: Ints, truth: Labels) -> Floats:
+    return np.asarray((winners == truth.codes).sum(axis=1, keepdims=True) / len(truth.codes))
+
+
+def recalls(shares: Floats, winners: Ints, truth: Labels) -> Floats:
+    return ratio(_hits(winners, truth), truth.counts())
+
+
+def f1(shares: Floats, winners: Ints, truth: Labels) -> Floats:
+    called = np.stack([np.bincount(row, minlength=len(truth.classes)) for row in winners])
+    return ratio(2 * _hits(winners, truth), called + truth.counts())[:, scored_classes(truth)]
+
+
+def roc_auc(shares: Floats, winners: Ints, truth: Labels) -> Floats:
+    candidates = np.repeat(np.arange(len(shares)), len(truth.codes))
+    codes = np.tile(truth.codes, len(shares))
+    areas = [
+        ratio(*concordance(shares[..., code].ravel(), codes == code, candidates))
+        for code in scored_classes(truth)
+    ]
+    return np.column_stack(areas)
+
+
+CRITERIA: dict[Score, Callable[[Floats, Ints, Labels], Floats]] = {
+    "brier": negative_brier,
+    "accuracy": accuracy,
+    "balanced_accuracy": recalls,
+    "f1": f1,
+    "roc_auc": roc_auc,
+}
+
+
+def scored_classes(labels: Labels) -> list[int]:
+    """The positive class or, for a macro average, all."""
+    return list(range(len(labels.classes))) if labels.positive is None else [labels.positive]
+
+
+def brier_range(classes: int) -> int:
+    """By convention the squared error is summed over classes, but halved when there are two."""
+    return 2 if classes == 2 else 1
+
+
+def concordance(chances: Floats, is_member: Bools, blocks: Ints) -> tuple[Floats, Ints]:
+    """In each block, the (member, other) pairs in the right order, and all pairs. A tie is half."""
+    count = blocks.max() + 1
+    # Chances lie within 0 to 1, so one sort can serve every block.
+    keys = np.round(chances, 12) + 2 * blocks
+    others, members, own = np.sort(keys[~is_member]), keys[is_member], blocks[is_member]
+    sizes = np.bincount(blocks[~is_member], minlength=count)
+    below = (others.searchsorted(members, "left") + others.searchsorted(members, "right")) / 2
+    right = np.bincount(own, below - (sizes.cumsum() - sizes)[own], minlength=count)
+    return right.astype(float), sizes * np.bincount(own, minlength=count)
+
+
+def ratio(part: Floats, whole: Ints) -> Floats:
+    return np.asarray(part / np.where(whole > 0, whole, np.nan))
+
+
+def _members(truth: Labels) -> Floats:
+    return np.asarray(truth.codes[:, None] == np.arange(len(truth.classes)), float)
+
+
+def _hits(winners: Ints, truth: Labels) -> Floats:
+    return np.asarray((winners == truth.codes) @ _members(truth))

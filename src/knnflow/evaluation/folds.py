@@ -1,0 +1,87 @@
+"""Repeated stratified folds that keep each patient's rows together."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from knnflow.evaluation.sample import Sample
+from knnflow.model.cases import Ints
+from knnflow.model.labels import Labels
+
+_RARE_CLASS_CASES, _MAX_STRETCH = 100, 10
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Ints
+    test: Ints
+    repeat: int = 0
+
+    def within(self, rows: Ints) -> "Fold":
+        """This fold of a subset, in terms of the whole."""
+        return Fold(rows[self.train], rows[self.test], self.repeat)
+
+
+def split(sample: Sample, count: int, repeats: int, seed: int, limit: int | None = None) -> list[Fold]:
+    """Deal the units to folds, class by class.
+
+    With a `limit`, only about that many rows are held out in a repeat, from as few
+    folds as can supply them. Each such fold still trains on all the other folds.
+    """
+    share = share_of(sample.labels, limit)
+    folds = []
+    for repeat in range(repeats):
+        dealt = _deal(sample, count, np.random.default_rng([seed, repeat]))
+        used = max(math.ceil(share * (dealt.max() + 1)), _folds_to_see_every_class(dealt, sample))
+        for fold in range(used):
+            test = np.flatnonzero(dealt == fold)
+            kept = stratified_share(sample.labels.codes[test], share * (dealt.max() + 1) / used)
+            folds.append(Fold(np.flatnonzero(dealt != fold), test[kept], repeat))
+    return folds
+
+
+def share_of(labels: Labels, limit: int | None) -> float:
+    """The share of rows that meets the limit, stretched for the sake of a rare class."""
+    if limit is None:
+        return 1.0
+    counts = labels.counts()
+    share, wanted = limit / counts.sum(), _RARE_CLASS_CASES / counts[counts > 0].min()
+    return float(min(max(share, min(wanted, _MAX_STRETCH * share)), 1))
+
+
+def stratified_share(codes: Ints, share: float) -> Ints:
+    """The first rows of each class. The canonical order is by hash, so they are as if random."""
+    members = [np.flatnonzero(codes == code) for code in np.unique(codes)]
+    return np.sort(np.concatenate([rows[: math.ceil(share * len(rows))] for rows in members]))
+
+
+def first_pass(folds: list[Fold]) -> list[Fold]:
+    """The leading folds, up to the first that holds out a row again."""
+    seen = np.zeros(max(fold.test.max() for fold in folds) + 1, bool)
+    for place, fold in enumerate(folds):
+        if seen[fold.test].any():
+            return folds[:place]
+        seen[fold.test] = True
+    return folds
+
+
+def _deal(sample: Sample, count: int, generator: np.random.Generator) -> Ints:
+    """Each row's fold. A unit with several classes is dealt with its rarest."""
+    _, first, codes, sizes = np.unique(
+        sample.labels.codes, return_index=True, return_inverse=True, return_counts=True
+    )
+    rarity = np.argsort(np.lexsort((first, sizes)))
+    units = np.unique(sample.units, return_inverse=True)[1]
+    strata = np.full(units.max() + 1, len(sizes))
+    np.minimum.at(strata, units, rarity[codes])
+    shuffled = generator.permutation(len(strata))
+    dealt = np.empty(len(strata), np.int64)
+    dealt[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(strata)) % count
+    return dealt[units]
+
+
+def _folds_to_see_every_class(dealt: Ints, sample: Sample) -> int:
+    earliest = np.full(len(sample.labels.classes), dealt.max())
+    np.minimum.at(earliest, sample.labels.codes, dealt)
+    return int(earliest[sample.labels.counts() > 0].max()) + 1

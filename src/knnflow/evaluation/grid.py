@@ -1,0 +1,113 @@
+"""Every candidate of the grid on one fold, with one search for all that can share it."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from knnflow.config.settings import Distance
+from knnflow.config.training import Search
+from knnflow.evaluation.criteria import CRITERIA, accuracy
+from knnflow.evaluation.folds import Fold
+from knnflow.evaluation.sample import Sample
+from knnflow.model.cases import Cases, Floats, Ints
+from knnflow.model.labels import Labels
+from knnflow.model.scaling import fit_scaler
+from knnflow.model.selection import correlations, select_features
+from knnflow.model.spaces import Spaces, takes_logs
+from knnflow.model.recipe import Recipe
+from knnflow.neighbors import Index, Neighbourhood, vote
+
+_SHARES_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The part of a recipe that decides who the neighbours are."""
+
+    min_correlation: float
+    space: str
+    distance: Distance
+
+    @property
+    def searched(self) -> "Setup":
+        """Squared Euclidean distance has the neighbours of Euclidean distance."""
+        distance = "euclidean" if self.distance == "sqeuclidean" else self.distance
+        return Setup(self.min_correlation, self.space, distance)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Each of `setups` with each of the search's weights and each of `ks`, in that order."""
+
+    setups: tuple[Setup, ...]
+    ks: tuple[int, ...]
+    search: Search
+
+    @staticmethod
+    def of(search: Search, ks: tuple[int, ...]) -> "Grid":
+        """Setups that share a fit or a search stand next to each other."""
+        spaces, distances = sorted(search.spaces, key=takes_logs), search.distances
+        axes = itertools.product(search.min_correlations, spaces, distances)
+        return Grid(tuple(itertools.starmap(Setup, axes)), tuple(sorted(ks)), search)
+
+    @cached_property
+    def recipes(self) -> list[Recipe]:
+        return [
+            Recipe(k, setup.distance, weights, setup.min_correlation, setup.space)
+            for setup, weights, k in itertools.product(self.setups, self.search.weights, self.ks)
+        ]
+
+
+def tally(sample: Sample, fold: Fold, grid: Grid, jobs: int) -> Floats:
+    """Shape (recipes, 1 + terms): accuracy, then the terms of the score that chooses."""
+    train, test = sample.take(fold.train), sample.take(fold.test)
+    strengths = correlations(train.cases, train.labels)
+    by_columns: dict[tuple[bytes, str, Distance], Floats] = {}
+    tallies = []
+    for minimum, group in itertools.groupby(grid.setups, lambda setup: setup.min_correlation):
+        columns, setups = select_features(strengths, minimum), list(group)
+        keys = {setup: (columns.tobytes(), setup.space, setup.distance) for setup in setups}
+        # Two minimums often keep the same columns.
+        fresh = [setup for setup in setups if keys[setup] not in by_columns]
+        for setup, hood in _neighbourhoods(train, test.cases, columns, fresh, grid.ks[-1], jobs):
+            by_columns[keys[setup]] = _scored(hood, test.labels, grid)
+        tallies += [by_columns[keys[setup]] for setup in setups]
+    return np.concatenate(tallies)
+
+
+def _neighbourhoods(
+    train: Sample, test: Cases, columns: Ints, setups: list[Setup], k: int, jobs: int
+) -> Iterator[tuple[Setup, Neighbourhood]]:
+    selected, unseen, labels = train.cases.only(columns), test.only(columns), train.labels
+    for log, scaled_alike in itertools.groupby(setups, lambda setup: takes_logs(setup.space)):
+        scaler = fit_scaler(selected, log)
+        scores, unseen_scores = scaler.apply(selected.values), scaler.apply(unseen.values)
+        spaces = Spaces(scores, labels)
+        for space, placed_alike in itertools.groupby(scaled_alike, lambda setup: setup.space):
+            projection = spaces.fit(space)
+            points, queries = projection.apply(scores), projection.apply(unseen_scores)
+            hoods: dict[Distance, Neighbourhood] = {}
+            for setup in placed_alike:
+                distance = setup.searched.distance
+                if distance not in hoods:
+                    hoods[distance] = Index(points, distance).neighbourhood(
+                        queries, k, labels.codes, len(labels.classes), jobs
+                    )
+                hood = hoods[distance]
+                yield setup, hood if distance == setup.distance else hood.squared()
+
+
+def _scored(hood: Neighbourhood, truth: Labels, grid: Grid) -> Floats:
+    search, cases, classes = grid.search, len(truth.codes), len(truth.classes)
+    step = max(1, _SHARES_AT_ONCE // (cases * classes * len(search.weights)))
+    parts = []
+    for start in range(0, len(grid.ks), step):
+        ks = grid.ks[start : start + step]
+        votes = vote(hood, ks, search.weights, search.vote_ties)
+        cast = votes.shares.reshape(-1, cases, classes), votes.winners.reshape(-1, cases), truth
+        terms = np.concatenate([accuracy(*cast), CRITERIA[search.score](*cast)], axis=1)
+        parts.append(terms.reshape(len(search.weights), len(ks), -1))
+    return np.concatenate(parts, axis=1).reshape(len(search.weights) * len(grid.ks), -1)

@@ -1,0 +1,77 @@
+"""The grid's results over all folds, and the choice of a winner from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+import numpy as np
+
+from knnflow.config.settings import Distance, Weights
+from knnflow.config.training import Score, Space
+from knnflow.errors import InputError
+from knnflow.evaluation.criteria import ratio
+from knnflow.model.cases import Floats, Ints
+from knnflow.model.recipe import Recipe
+
+_SPACES, _WEIGHTS, _DISTANCES = get_args(Space), get_args(Weights), get_args(Distance)
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """Higher is better throughout, so Brier scores are negated.
+
+    `scores`, `accuracies`: shape (recipes,). `fold_scores`: shape (folds, recipes).
+    """
+
+    recipes: list[Recipe]
+    score: Score
+    scores: Floats
+    accuracies: Floats
+    fold_scores: Floats
+
+    @staticmethod
+    def of(recipes: list[Recipe], score: Score, tallies: list[Floats]) -> "Leaderboard":
+        stacked = np.stack(tallies)
+        terms = stacked[..., 1:]
+        scores = _known_mean(_known_mean(terms, axis=0), axis=1)
+        if np.isnan(scores).all():
+            raise InputError(
+                f"No fold holds the classes that {score} needs. Use fewer folds or another score."
+            )
+        return Leaderboard(
+            recipes, score, scores, stacked[..., 0].mean(axis=0), _known_mean(terms, axis=2)
+        )
+
+    @property
+    def best(self) -> int:
+        """The place of the winner: the simplest of those that only rounding sets apart."""
+        leaders = np.flatnonzero(self.scores >= np.nanmax(self.scores) - 1e-12)
+        return int(min(leaders, key=lambda place: _complexity(self.recipes[place])))
+
+    @cached_property
+    def order(self) -> Ints:
+        """The places of the recipes, best first."""
+        best, rounded = self.best, np.round(self.scores, 12).tolist()
+        keys = [(i != best, -rounded[i], _complexity(r)) for i, r in enumerate(self.recipes)]
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__))
+
+    @property
+    def spreads(self) -> Floats:
+        """The standard deviation of each recipe's score over the folds."""
+        deviations = self.fold_scores - _known_mean(self.fold_scores, axis=0)
+        return np.sqrt(_known_mean(deviations**2, axis=0))
+
+
+def _complexity(recipe: Recipe) -> tuple[float, ...]:
+    """A plainer space, fewer columns and more neighbours each make a simpler model."""
+    return (
+        _SPACES.index(recipe.space),
+        -recipe.min_correlation,
+        -recipe.k,
+        _WEIGHTS.index(recipe.weights),
+        _DISTANCES.index(recipe.distance),
+    )
+
+
+def _known_mean(values: Floats, axis: int) -> Floats:
+    return ratio(np.nansum(values, axis=axis), (~np.isnan(values)).sum(axis=axis))

@@ -1,0 +1,82 @@
+"""Nested cross-validation: the whole procedure, repeated without the rows that score it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from knnflow.evaluation.baselines import BASELINES
+from knnflow.evaluation.folds import Fold
+from knnflow.evaluation.plan import Plan
+from knnflow.evaluation.sample import Sample
+from knnflow.evaluation.scores import Outcomes, accuracy_gain, measure
+from knnflow.evaluation.summary import Baseline
+from knnflow.evaluation.tuning import tune
+from knnflow.evaluation.workers import Workers
+from knnflow.model.cases import Floats, Ints
+from knnflow.model.decision import Verdicts
+from knnflow.model.voter import follow_recipe
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """`rows` gives the sample's row for each outcome, and `selected` each column's share of folds.
+
+    `at_half` holds the outcomes without the threshold for sensitivity, when one was set.
+    """
+
+    outcomes: Outcomes
+    rows: Ints
+    selected: Floats
+    baselines: dict[str, Baseline]
+    at_half: Outcomes | None
+
+
+@dataclass(frozen=True)
+class _FoldResult:
+    verdicts: Verdicts
+    columns: Ints
+    baselines: dict[str, Floats]
+
+
+def cross_validate(sample: Sample, plan: Plan, workers: Workers) -> HeldOut:
+    folds = plan.outer_folds(sample)
+    results = workers.map(_try_fold, sample, folds, replace(plan, repeats=1))
+    rows, sizes = np.concatenate([f.test for f in folds]), [len(f.test) for f in folds]
+    verdicts = [result.verdicts for result in results]
+    outcomes = Outcomes(
+        truth=sample.labels.take(rows),
+        probabilities=np.concatenate([v.probabilities for v in verdicts]),
+        predicted=np.concatenate([v.predicted for v in verdicts]),
+        uncertain=np.concatenate([v.uncertain for v in verdicts]),
+        unusual=np.concatenate([v.unusual for v in verdicts]),
+        patients=sample.units[rows],
+        folds=np.repeat(np.arange(len(folds)), sizes),
+        repeats=np.repeat([fold.repeat for fold in folds], sizes),
+    )
+    chosen = np.concatenate([result.columns for result in results])
+    selected = np.bincount(chosen, minlength=len(sample.columns)) / len(folds)
+    baselines = {
+        name: _baseline(outcomes, np.concatenate([result.baselines[name] for result in results]))
+        for name in BASELINES
+    }
+    at_half = _most_probable(outcomes, outcomes.probabilities) if plan.min_sensitivity else None
+    return HeldOut(outcomes, rows, selected, baselines, at_half)
+
+
+def _try_fold(sample: Sample, fold: Fold, plan: Plan, jobs: int) -> _FoldResult:
+    train = sample.take(fold.train)
+    tuning = tune(train, plan, Workers(jobs))
+    columns, voter = follow_recipe(train.cases, train.labels, tuning.recipe, plan.search.vote_ties)
+    ballots = voter.consult(sample.cases.take(fold.test).only(columns).values, jobs)
+    del train, voter  # Each baseline makes its own copy of what may be a million rows.
+    rivals = {name: baseline(sample, fold, jobs) for name, baseline in BASELINES.items()}
+    return _FoldResult(tuning.rule.apply(ballots), columns, rivals)
+
+
+def _baseline(ours: Outcomes, probabilities: Floats) -> Baseline:
+    theirs = _most_probable(ours, probabilities)
+    return Baseline(measure(theirs).scores, accuracy_gain(ours, theirs))
+
+
+def _most_probable(outcomes: Outcomes, probabilities: Floats) -> Outcomes:
+    return replace(outcomes, probabilities=probabilities, predicted=probabilities.argmax(axis=1))

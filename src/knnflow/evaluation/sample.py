@@ -1,0 +1,75 @@
+"""Labelled cases in an order that depends on their content alone.
+
+Folds are dealt and sums are added in this order, so the order of a file's rows and
+columns, and the names of its columns and classes, decide nothing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from knnflow.errors import InputError
+from knnflow.evaluation.fingerprints import column_keys, row_keys, totals
+from knnflow.evaluation.twins import fold_units
+from knnflow.model.cases import Cases, Floats, Ints
+from knnflow.model.labels import Labels
+
+MAX_MAGNITUDE = 1e100
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows that share an entry in `units` are one patient's, or one case entered twice.
+
+    `rows` and `columns` give the place of each in the table that it came from.
+    """
+
+    cases: Cases
+    labels: Labels
+    units: Ints
+    rows: Ints
+    columns: Ints
+
+    def __len__(self) -> int:
+        return len(self.cases)
+
+    def take(self, rows: Ints) -> "Sample":
+        cases, labels = self.cases.take(rows), self.labels.take(rows)
+        return Sample(cases, labels, self.units[rows], self.rows[rows], self.columns)
+
+    def patients(self) -> Ints:
+        """How many units each class has."""
+        classes = len(self.labels.classes)
+        pairs = np.unique(self.units * classes + self.labels.codes)
+        return np.bincount(pairs % classes, minlength=classes)
+
+
+def arrange(cases: Cases, labels: Labels, groups: Ints | None = None) -> Sample:
+    """Put a table in its canonical order, and find the rows that must share a fold."""
+    _refuse_huge(cases)
+    columns = np.lexsort(([column.name for column in cases.columns], column_keys(cases.values)))
+    keys = row_keys(cases.values, columns)
+    rows = np.argsort(keys)
+    if (np.diff(keys[rows]) == 0).any():
+        tie_breaks = [totals(keys, codes)[codes] for codes in (groups, labels.codes) if codes is not None]
+        rows = np.lexsort((*tie_breaks, keys))
+    ordered = Cases(tuple(cases.columns[c] for c in columns), _reordered(cases.values, rows, columns))
+    units = fold_units(ordered.values, keys[rows], None if groups is None else groups[rows])
+    return Sample(ordered, labels.take(rows), units, rows, columns)
+
+
+def _reordered(values: Floats, rows: Ints, columns: Ints) -> Floats:
+    ordered = np.empty(values.shape)
+    for start in range(0, len(rows), 4096):
+        block = slice(start, start + 4096)
+        ordered[block] = values[rows[block]].take(columns, axis=1)
+    return ordered
+
+
+def _refuse_huge(cases: Cases) -> None:
+    sizes = np.fmax(np.fmax.reduce(cases.values), -np.fmin.reduce(cases.values))
+    for place in np.flatnonzero(sizes > MAX_MAGNITUDE):
+        raise InputError(
+            f"Column {cases.columns[place].name!r} holds a number beyond {MAX_MAGNITUDE:g}, whose "
+            "square cannot be computed with. Correct it, or rescale the column."
+        )

@@ -1,0 +1,109 @@
+"""Spreading folds over this machine's cores or a Dask cluster, through joblib."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+from knnflow.config.training import Compute
+from knnflow.errors import InputError, KnnflowError
+from knnflow.evaluation.folds import Fold
+from knnflow.evaluation.sample import Sample
+
+Result = TypeVar("Result")
+Shared = TypeVar("Shared")
+
+_LARGE_ROWS = 12_000
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`jobs` bounds the threads on this machine. BLAS gets one, so it cannot multiply them."""
+
+    jobs: int = 1
+    remote: bool = False
+    progress: str | None = None
+
+    def showing(self, progress: str) -> "Workers":
+        """The same workers, with a progress bar when standard error is a terminal."""
+        return replace(self, progress=progress)
+
+    def map(
+        self,
+        work: Callable[[Sample, Fold, Shared, int], Result],
+        sample: Sample,
+        folds: Sequence[Fold],
+        shared: Shared,
+    ) -> list[Result]:
+        """Call `work(sample, fold, shared, jobs)` for each fold, and keep the folds' order."""
+        # Large folds are few and fill memory, so they take turns and share each search instead.
+        in_turn = self.jobs == 1 or len(folds) == 1 or len(folds[0].train) > _LARGE_ROWS
+        with one_blas_thread():
+            if in_turn and not self.remote:
+                results = (work(sample, fold, shared, self.jobs) for fold in folds)
+            else:
+                where = {} if self.remote else {"n_jobs": self.jobs, "backend": "threading"}
+                parallel = joblib.Parallel(return_as="generator", pre_dispatch="all", **where)
+                results = parallel(joblib.delayed(work)(sample, fold, shared, 1) for fold in folds)
+            return list(self._tracked(results, len(folds)))
+
+    def _tracked(self, results: Iterable[Result], total: int) -> Iterable[Result]:
+        if not (self.progress and sys.stderr and sys.stderr.isatty()):
+            return results
+        from rich.console import Console
+        from rich.progress import track
+
+        return track(results, self.progress, total, console=Console(stderr=True), transient=True)
+
+
+@contextmanager
+def hire(compute: Compute, sample: Sample) -> Iterator[Workers]:
+    """The workers that the settings ask for. A cluster is sent the table once."""
+    jobs = thread_count(compute.jobs)
+    if compute.dask is None:
+        yield Workers(jobs)
+        return
+    with _cluster(compute.dask, sample):
+        yield Workers(jobs, remote=True)
+
+
+def thread_count(jobs: int | None) -> int:
+    """Resolve scikit-learn's convention: None is one, -1 every core, -2 all but one."""
+    jobs = 1 if jobs is None else jobs
+    return jobs if jobs > 0 else max(_cores() + 1 + jobs, 1)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1):
+        yield
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count())
+
+
+@cache
+def _thread_pools(_has_scipy: bool) -> ThreadpoolController:
+    """Looking for them is slow, so look again only once SciPy has loaded its own BLAS."""
+    return ThreadpoolController()
+
+
+@contextmanager
+def _cluster(address: str, sample: Sample) -> Iterator[None]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("compute.dask needs knnflow installed with its `dask` extra.") from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError):
+        raise KnnflowError(f"No Dask scheduler answers at compute.dask = {address!r}.") from None
+    with client, joblib.parallel_config("dask", client=client, scatter=[sample]):
+        yield
