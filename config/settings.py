@@ -45,6 +45,7 @@ class Read(Section):
     first_row: int | None = Field(None, ge=1)
     missing: dict[str, Texts] = {}
     categories: Texts = ()
+    bounds: bool = False
 
 
 class Rule(Section):
@@ -66,6 +67,7 @@ class TableSettings(Section):
     group: Text | None = None
     subgroup: Text | None = None
     drop: Texts = ()
+    keep: Texts = ()
     download: Download = Download()
     read: Read = Read()
     rules: dict[str, Rule] = {}

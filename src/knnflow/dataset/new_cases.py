@@ -1,60 +1,91 @@
-"""New cases, read for a model that exists."""
+"""New cases, read in batches for a model that exists."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import chain
 
-import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
+import pyarrow.compute as pc
 
 from knnflow.config.settings import Read
+from knnflow.dataset.batch import Batch, BatchReader
+from knnflow.dataset.cells import as_text
+from knnflow.dataset.field import markers_by_column
+from knnflow.dataset.formats import open_sheet
 from knnflow.dataset.layout import Layout
-from knnflow.model.cases import UNSEEN, Bools, Cases, Column
+from knnflow.dataset.matching import Match, match_columns
+from knnflow.dataset.numbers import notation_of
+from knnflow.dataset.sheet import Block, Sheet
+from knnflow.dataset.sources import Given, locate
+from knnflow.errors import InputError
+from knnflow.model.cases import Column
 
-Texts = NDArray[np.object_]
+__all__ = ["Batch", "fits", "read_new_cases"]
 
-
-@dataclass(frozen=True)
-class Batch:
-    cases: Cases
-    id_column: str | None
-    ids: Texts | None
-    breaks_rules: Bools
-    notes: tuple[str, ...]
-    diagnoses: Texts | None = None
-    groups: Texts | None = None
+BATCH_ROWS = 16_384
 
 
 def read_new_cases(
-    source: str | os.PathLike[str] | pd.DataFrame,
+    source: Given,
     columns: Sequence[Column],
     layout: Layout,
     read: Read,
     classes: Sequence[str] | None = None,
 ) -> Iterator[Batch]:
-    frame = source if isinstance(source, pd.DataFrame) else pd.read_csv(source, na_values="?")
-    values = [
-        frame[c.name].to_numpy(float)
-        if c.categories is None
-        else frame[c.name].map(lambda v: c.categories.index(v) if v in c.categories else UNSEEN)
-        for c in columns
-    ]
-    id_ = next((c for c in frame if c.lower() == "id"), None)
-    yield Batch(
-        Cases(tuple(columns), np.column_stack(values)),
-        id_,
-        frame[id_].astype(str).to_numpy(object) if id_ else None,
-        np.zeros(len(frame), bool),
-        (),
-        frame[layout.target].astype(str).to_numpy(object) if classes else None,
-    )
+    """Read the model's `columns`, and the labels too when its `classes` are given."""
+    needed = [column.name for column in columns] + ([layout.target] if classes else [])
+    with _opened(source, read, [*needed, *layout.names]) as file:
+        match = file.match(needed, layout)
+        numbers = [file.first.cells[match.place(c.name)] for c in columns if c.categories is None]
+        notation = notation_of(numbers, file.sheet.delimiter, read.decimal)
+        layout = _with_settings(layout, read, match)
+        reader = BatchReader(file.name, file.sheet.heading.fields, match, notation, layout)
+        notes = file.sheet.notes + (match.notes or file.sheet.heading.notes) + notation.notes()
+        said: set[str] = set()
+        for block in chain([file.first], file.sheet.blocks):
+            for piece in block.pieces(BATCH_ROWS):
+                fresh = tuple(note for note in (*notes, *piece.notes) if note not in said)
+                said.update(fresh)
+                yield replace(reader.batch(piece, columns, classes), notes=fresh)
 
 
 def fits(
-    source: str | os.PathLike[str] | pd.DataFrame,
-    candidates: Mapping[str, tuple[Sequence[Column], Layout]],
-    read: Read,
+    source: Given, candidates: Mapping[str, tuple[Sequence[Column], Layout]], read: Read
 ) -> list[str]:
-    names = set(source if isinstance(source, pd.DataFrame) else pd.read_csv(source, nrows=1))
-    return [name for name, (columns, _) in candidates.items() if names >= {c.name for c in columns}]
+    """The candidates whose columns the file has."""
+    wanted = [name for _, layout in candidates.values() for name in layout.names]
+    fitting = []
+    with _opened(source, read, wanted) as file:
+        for name, (columns, layout) in candidates.items():
+            with suppress(InputError):
+                file.match([column.name for column in columns], layout)
+                fitting.append(name)
+    return fitting
+
+
+@dataclass(frozen=True)
+class _File:
+    name: str
+    sheet: Sheet
+    first: Block
+
+    def match(self, needed: Sequence[str], layout: Layout) -> Match:
+        last_is_empty = pc.all(pc.equal(as_text(self.first.cells.columns[-1]), "")).as_py()
+        return match_columns(self.sheet.heading, last_is_empty, needed, layout, self.name)
+
+
+@contextmanager
+def _opened(source: Given, read: Read, wanted: Sequence[str]) -> Iterator[_File]:
+    name, content = locate(source)
+    with open_sheet(name, content, read, wanted) as sheet:
+        first = next(filter(len, sheet.blocks), None)
+        if first is None:
+            raise InputError(f"{name} has column names but no rows. Add the cases.")
+        yield _File(name, sheet, first)
+
+
+def _with_settings(layout: Layout, read: Read, match: Match) -> Layout:
+    """The markers that were set for this file count beside those that training had."""
+    added = markers_by_column(read.missing, [*match.names, *layout.names])
+    missing = {name: layout.missing.get(name, ()) + added.get(name, ()) for name in layout.names}
+    return replace(layout, missing=missing, bounds=layout.bounds or read.bounds)

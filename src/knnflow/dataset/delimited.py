@@ -1,0 +1,187 @@
+"""Delimited text, read a block at a time."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Set as AbstractSet
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TextIO
+
+import pyarrow as pa
+import pyarrow.csv
+
+from knnflow.config.settings import Read
+from knnflow.dataset import limits
+from knnflow.dataset.heading import Heading, Row, find_heading, numbered, usual_width
+from knnflow.dataset.numbers import is_number
+from knnflow.dataset.sheet import Block, Sheet, block_of_columns, block_of_rows
+from knnflow.dataset.tidy import only_cases
+from knnflow.errors import InputError
+
+BLOCK_CHARACTERS = 1 << 22
+
+_DELIMITERS = "\t;|, "
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The delimiter " " stands for any run of spaces and tabs."""
+
+    delimiter: str
+    quote: str = '"'
+    escape: str | None = None
+
+    def squeezed(self, lines: Iterable[str]) -> Iterable[str]:
+        return (" ".join(line.split()) + "\n" for line in lines) if self.delimiter == " " else lines
+
+    def rows(self, lines: Iterable[str], first_line: int = 1) -> Iterator[tuple[Row, int]]:
+        """Each row, and the number of the line after it: a quoted cell may span lines."""
+        reader = csv.reader(
+            self.squeezed(lines),
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            escapechar=self.escape,
+            skipinitialspace=True,
+        )
+        line = first_line
+        for cells in reader:
+            yield Row(line, cells), (line := first_line + reader.line_num)
+
+
+def lines_of(text: TextIO, name: str) -> Iterator[str]:
+    while line := text.readline(limits.LINE.most + 1):
+        limits.LINE.check(len(line), name)
+        yield line
+
+
+def read_delimited(
+    text: TextIO, top: Sequence[str], read: Read, expected: AbstractSet[str], name: str
+) -> Sheet:
+    """`top` holds the text's first lines."""
+    hint = _EXCEL_HINT.fullmatch(top[0]) if top else None
+    if hint:
+        top = ["\n", *top[1:]]
+    chosen = _chosen_delimiter(read) or (hint[1] if hint else None)
+    table = top[max((read.header or read.first_row or 1) - 1, 0) :]
+    dialect = Dialect(chosen) if chosen else _likeliest_dialect(table)
+    heading = find_heading(_top_rows(top, dialect), read, expected, name)
+    blocks = only_cases(read_blocks(text, dialect, heading, name), heading)
+    return Sheet(heading, blocks, dialect.delimiter)
+
+
+def _chosen_delimiter(read: Read) -> str | None:
+    delimiter = _DELIMITER_NAMES.get(read.delimiter or "", read.delimiter)
+    if delimiter is not None and not re.fullmatch(r"[\x01-\x09\x1c-\x21\x23-\x7e]", delimiter):
+        raise InputError(f"read.delimiter is {delimiter!r}. Give one character, tab or space.")
+    return delimiter
+
+
+def _top_rows(lines: Sequence[str], dialect: Dialect) -> list[Row]:
+    rows: list[Row] = []
+    with suppress(csv.Error):  # Reported, with its row, when the cases are read.
+        rows.extend(row for row, _ in dialect.rows(lines))
+    return rows
+
+
+def _likeliest_dialect(lines: Sequence[str]) -> Dialect:
+    """The delimiter that gives most rows one width. Whole numbers tell `1,5;2,5` from `1,5,2,5`."""
+
+    def merit(dialect: Dialect) -> float:
+        rows = _top_rows(lines, dialect)
+        width = usual_width(rows)
+        even = [row for row in rows if len(row.cells) == width > 1]
+        cells = [cell.strip() for row in even[-10:] for cell in row.cells[:50]]
+        return len(even) * (0.5 + sum(map(is_number, cells)) / max(len(cells), 1))
+
+    return max(map(Dialect, _DELIMITERS), key=merit)
+
+
+def read_blocks(text: TextIO, dialect: Dialect, heading: Heading, name: str) -> Iterator[Block]:
+    """Arrow splits a block whose every line is one whole row; any other is read row by row."""
+    text.seek(0)
+    rest = lines_of(text, name)
+    line = 1 + sum(1 for _ in islice(rest, heading.first_row - 1))
+    while piece := text.read(BLOCK_CHARACTERS) + next(rest, ""):
+        end = line + piece.count("\n") + (not piece.endswith("\n"))
+        columns = _split_regular(piece, end - line, dialect, heading)
+        if columns is None:
+            rows, end = _split_any(chain(io.StringIO(piece), rest), range(line, end), dialect, name)
+            _check_quotes(rows, dialect, heading, name)
+            yield block_of_rows(rows, heading)
+        else:
+            yield block_of_columns(columns, line)
+        line = end
+
+
+def _split_regular(
+    piece: str, count: int, dialect: Dialect, heading: Heading
+) -> list[pa.ChunkedArray] | None:
+    if dialect.delimiter == " ":
+        piece = "".join(dialect.squeezed(io.StringIO(piece)))
+    quoted = dialect.quote in piece
+    if quoted and (piece.count(dialect.quote) % 2 or _has_space_before_quote(piece, dialect)):
+        return None
+    try:
+        table = _arrow_table(piece, dialect, heading.fields, quoted)
+    except pa.ArrowInvalid:
+        return None
+    width = len(heading.names)
+    spills = any(column.unique().to_pylist() != [""] for column in table.columns[width:])
+    return None if spills or table.num_rows != count else list(table.columns[:width])
+
+
+def _has_space_before_quote(piece: str, dialect: Dialect) -> bool:
+    return f"{dialect.delimiter} " in piece and f" {dialect.quote}" in piece
+
+
+def _arrow_table(piece: str, dialect: Dialect, fields: int, quoted: bool) -> pa.Table:
+    names = numbered(fields)
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(piece.encode()),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 21),
+        pyarrow.csv.ParseOptions(
+            delimiter=dialect.delimiter,
+            quote_char=dialect.quote,
+            escape_char=dialect.escape or False,
+            newlines_in_values=quoted,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
+    )
+
+
+def _split_any(
+    lines: Iterable[str], span: range, dialect: Dialect, name: str
+) -> tuple[list[Row], int]:
+    """The rows that start in a span of lines, and the line after them."""
+    rows, after = [], span.start
+    try:
+        for row, after in dialect.rows(lines, span.start):
+            if any(cell.strip() for cell in row.cells):
+                rows.append(row)
+            if after >= span.stop:
+                break
+    except csv.Error:
+        raise _open_quote(after, name) from None
+    return rows, after
+
+
+def _check_quotes(rows: Iterable[Row], dialect: Dialect, heading: Heading, name: str) -> None:
+    """A stray quote would hide the rows after it inside one cell."""
+    for row in rows:
+        lines = dialect.delimiter.join(row.cells).rstrip("\n").split("\n")
+        whole = sum(line.count(dialect.delimiter) >= heading.fields - 1 for line in lines)
+        if whole > max(1, len(lines) / 2):
+            raise _open_quote(row.line, name)
+
+
+def _open_quote(line: int, name: str) -> InputError:
+    return InputError(
+        f"Row {line} of {name} opens a quote that runs on over the rows below. Close or remove it."
+    )

@@ -1,0 +1,44 @@
+"""Opening a table in whichever format it has."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from knnflow.config.settings import Read
+from knnflow.dataset import files
+from knnflow.dataset.frames import read_frame, read_parquet
+from knnflow.dataset.names import key
+from knnflow.dataset.sheet import Sheet
+from knnflow.dataset.sources import Content
+from knnflow.dataset.text import open_text
+from knnflow.errors import InputError
+
+_PANDAS_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|")
+
+
+@contextmanager
+def open_sheet(name: str, content: Content, read: Read, wanted: Iterable[str]) -> Iterator[Sheet]:
+    """The names in `wanted` help to tell the header from a title, and a table from a notes sheet."""
+    if not isinstance(content, files.Stored):
+        yield read_frame(content, name)
+        return
+    expected = set(map(key, wanted))
+    with files.unpacked(content, name) as stream:
+        match files.format_of(stream):
+            case "parquet":
+                yield read_parquet(stream, name)
+            case "workbook":
+                from knnflow.dataset.workbook import read_workbook
+
+                yield read_workbook(stream, read, expected, name)
+            case "markup" | "json" as form:
+                what = "a web page or XML" if form == "markup" else "JSON"
+                raise InputError(f"{name} is {what}, not a table. Export it as CSV or Excel.")
+            case _:
+                with open_text(stream, read, expected, name) as sheet:
+                    yield sheet
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether a column has no name, or only the one that pandas gives a saved index."""
+    return _PANDAS_INDEX.fullmatch(name) is not None

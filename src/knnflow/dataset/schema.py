@@ -1,0 +1,99 @@
+"""The pandera schema of a table, and the rows that fail it."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pandera.pandas as pandera
+from pandera.config import ValidationDepth, config_context
+from pandera.errors import SchemaError, SchemaErrors
+
+from knnflow.config.settings import Rule
+from knnflow.dataset import limits
+from knnflow.dataset.problems import TOO_LARGE
+from knnflow.dataset.spelling import as_number, places_among
+from knnflow.errors import InputError, listing
+from knnflow.model.cases import Bools, Column, Floats
+
+# pandera would otherwise copy every failing cell into its report.
+_BRIEF: dict[str, Any] = {"n_failure_cases": 1}
+
+
+@dataclass(frozen=True)
+class Failure:
+    column: str
+    fault: str
+    rows: Bools
+
+
+def schema_of(
+    columns: Mapping[Column, Floats], rules: Mapping[str, Rule]
+) -> pandera.DataFrameSchema:
+    return pandera.DataFrameSchema(
+        {column.name: _column(column, rules.get(column.name, Rule())) for column in columns}
+    )
+
+
+def as_data(schema: pandera.DataFrameSchema) -> dict[str, Any]:
+    """What `DataFrameSchema.from_json` reads back."""
+    return dict(json.loads(schema.to_json()))
+
+
+def failures(schema: pandera.DataFrameSchema, columns: Mapping[Column, Floats]) -> list[Failure]:
+    frame = pd.DataFrame({c.name: _series(c, values) for c, values in columns.items()}, copy=False)
+    # Said outright, since environment variables can switch pandera off.
+    with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
+        try:
+            schema.validate(frame, lazy=True, inplace=True)
+        except SchemaErrors as errors:
+            return [_failure(error, frame) for error in errors.schema_errors]
+    return []
+
+
+def _series(column: Column, values: Floats) -> "Floats | pd.Categorical":
+    if column.categories is None:
+        return values
+    codes = np.nan_to_num(values, nan=-1).astype(np.int64)
+    return pd.Categorical.from_codes(codes, pd.Index(column.categories, dtype=str))
+
+
+def _failure(error: SchemaError, frame: pd.DataFrame) -> Failure:
+    name = str(error.schema.name)
+    if error.check_output is None:
+        return Failure(name, "empty, though required,", frame[name].isna().to_numpy())
+    passed = error.check_output.reindex(frame.index, fill_value=True)
+    return Failure(name, str(error.check.description), ~passed.to_numpy(dtype=bool))
+
+
+def _column(column: Column, rule: Rule) -> pandera.Column:
+    if column.categories is None:
+        return pandera.Column(float, list(_number_checks(column, rule)), nullable=not rule.required)
+    if rule.min is not None or rule.max is not None:
+        raise InputError(f"The rule for {column.name!r} has a range, but it is no number column.")
+    checks = []
+    if rule.allowed is not None:
+        places = zip(column.categories, places_among(column.categories, rule.allowed), strict=True)
+        spellings = {*rule.allowed, *(text for text, place in places if place is not None)}
+        checks.append(_one_of(sorted(spellings), rule.allowed))
+    return pandera.Column("category", checks, nullable=not rule.required)
+
+
+def _number_checks(column: Column, rule: Rule) -> Iterator[pandera.Check]:
+    largest = limits.LARGEST_NUMBER
+    yield pandera.Check.in_range(-largest, largest, description=TOO_LARGE, **_BRIEF)
+    if rule.min is not None:
+        yield pandera.Check.ge(rule.min, description=f"below the minimum {rule.min:g}", **_BRIEF)
+    if rule.max is not None:
+        yield pandera.Check.le(rule.max, description=f"above the maximum {rule.max:g}", **_BRIEF)
+    if rule.allowed is not None:
+        numbers = [as_number(text.strip()) for text in rule.allowed]
+        if None in numbers:
+            raise InputError(f"The rule for {column.name!r} allows words, but it holds numbers.")
+        yield _one_of([float(number) for number in numbers if number is not None], rule.allowed)
+
+
+def _one_of(values: list[str] | list[float], allowed: tuple[str, ...]) -> pandera.Check:
+    return pandera.Check.isin(values, description=f"not one of {listing(allowed)}", **_BRIEF)

@@ -1,0 +1,85 @@
+"""What every format is read into: a heading, then blocks of rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from knnflow.dataset.cells import Cells, cells_of
+from knnflow.dataset.heading import Heading, numbered
+from knnflow.model.cases import Bools, Ints
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows in file order. `misfits` holds the number of cells of a short or long row, else 0."""
+
+    cells: pa.Table
+    lines: Ints
+    misfits: Ints
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def where(self, kept: Bools) -> "Block":
+        if kept.all():
+            return self
+        return Block(self.cells.filter(kept), self.lines[kept], self.misfits[kept], self.notes)
+
+    def noting(self, note: str) -> "Block":
+        return replace(self, notes=(*self.notes, note))
+
+    def pieces(self, size: int) -> Iterator["Block"]:
+        for start in range(0, len(self), size):
+            rows = slice(start, start + size)
+            yield Block(self.cells[rows], self.lines[rows], self.misfits[rows], self.notes)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`categories` names the columns that the format itself declares to be categories."""
+
+    heading: Heading
+    blocks: Iterator[Block]
+    delimiter: str | None = None
+    categories: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def block_of_columns(columns: Sequence[Cells], first_line: int) -> Block:
+    cells = pa.table(list(columns), names=numbered(len(columns)))
+    lines = np.arange(first_line, first_line + cells.num_rows, dtype=np.int64)
+    return Block(cells, lines, np.zeros_like(lines))
+
+
+def block_of_rows(rows: Iterable[tuple[int, Sequence[object]]], heading: Heading) -> Block:
+    """A row of the wrong length is marked, and padded or cut only so that it can be carried."""
+    width = len(heading.names)
+    lines, misfits, padded = [], [], []
+    for line, cells in rows:
+        lines.append(line)
+        misfits.append(0 if _fits(cells, heading) else len(cells))
+        padded.append(cells if len(cells) == width else [*cells, *[""] * width][:width])
+    columns = [cells_of(column) for column in list(zip(*padded, strict=True)) or [()] * width]
+    table = pa.table(columns, names=numbered(width))
+    return Block(table, np.array(lines, dtype=np.int64), np.array(misfits, dtype=np.int64))
+
+
+def _fits(cells: Sequence[object], heading: Heading) -> bool:
+    if len(cells) == heading.fields:
+        return not any(str(cell).strip() for cell in cells[len(heading.names) :])
+    # Among rows that end in a separator, one that does not is whole if it reaches the last name.
+    names = heading.names
+    reaches = 0 < len(cells) <= len(names) and not any(names[len(cells) :])
+    return reaches and cells[-1] != ""
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    return Block(
+        pa.concat_tables(block.cells for block in blocks),
+        np.concatenate([block.lines for block in blocks]),
+        np.concatenate([block.misfits for block in blocks]),
+        tuple(dict.fromkeys(note for block in blocks for note in block.notes)),
+    )
