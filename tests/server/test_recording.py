@@ -192,7 +192,7 @@ def test_the_next_run_closes_a_killed_run_but_not_a_living_one(home):
 
 
 def test_the_users_server_gets_the_records_and_a_refusal_is_explained(home, monkeypatch):
-    with process.with_ui(free_port(), scheduler=False) as server:
+    with process.with_ui(free_port()) as server:
         monkeypatch.setenv("PREFECT_API_URL", f"{server.url}/api")
         with (
             pytest.raises(KnnflowError, match=r"status 401\. Check PREFECT_API_AUTH_STRING"),

@@ -4,10 +4,11 @@ import asyncio
 import base64
 import hmac
 import os
+import signal
 import socket
 import threading
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -19,8 +20,16 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """A service manager signals all processes at once, but the parent still has to record."""
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        yield
+
+
 def whole() -> FastAPI:
-    """Prefect's server as `prefect server start` runs it, with the UI and the scheduler."""
+    """Prefect's server as `prefect server start` runs it, with the UI."""
     from prefect.server.api.server import create_app
 
     return create_app()
@@ -41,7 +50,7 @@ def serve(
     app: FastAPI, listener: socket.socket, ready: Callable[[], None], stopping: threading.Event
 ) -> None:
     """Answer requests until `stopping` is set, then finish the ones in hand."""
-    server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_level="warning"))
+    server = _Server(uvicorn.Config(app, lifespan="off", log_level="warning"))
 
     async def run() -> None:
         async with app.router.lifespan_context(app), asyncio.TaskGroup() as group:

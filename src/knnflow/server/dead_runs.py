@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.filters import FlowFilter, FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun
-from prefect.states import Crashed
+from prefect.states import Crashed, State
 
 from knnflow.server import home
 
@@ -59,7 +59,8 @@ def close_dead_runs() -> None:
     with get_client(sync_client=True) as client:
         runs = _unfinished(client, {})
         dead = [run for run in runs if run.state and run.state.timestamp.timestamp() < oldest]
-        _crash(client, dead)
+        for run in dead:
+            close(client, run.id, Crashed(message=MESSAGE))
     if len(dead) == len(runs):  # Otherwise the marks stay, for a later run to look again.
         for mark in marks - living:
             mark.unlink(missing_ok=True)
@@ -68,7 +69,16 @@ def close_dead_runs() -> None:
 def close_runs_of(deployment: UUID) -> None:
     """Mark as Crashed the unfinished runs of a deployment that nothing else is serving."""
     with get_client(sync_client=True) as client:
-        _crash(client, _unfinished(client, {"deployment_id": {"any_": [deployment]}}))
+        for run in _unfinished(client, {"deployment_id": {"any_": [deployment]}}):
+            close(client, run.id, Crashed(message=MESSAGE))
+
+
+def close(client: SyncPrefectClient, run: UUID, state: State) -> None:
+    """Put a flow run, and those of its task runs that are unfinished, in a final state."""
+    where = TaskRunFilter.model_validate({"state": UNFINISHED, "flow_run_id": {"any_": [run]}})
+    for task in client.read_task_runs(task_run_filter=where):
+        client.set_task_run_state(task.id, state, force=True)
+    client.set_flow_run_state(run, state, force=True)
 
 
 def _unfinished(client: SyncPrefectClient, where: dict[str, object]) -> list[FlowRun]:
@@ -76,14 +86,6 @@ def _unfinished(client: SyncPrefectClient, where: dict[str, object]) -> list[Flo
         flow_filter=FlowFilter.model_validate({"name": {"any_": [FLOW_NAME]}}),
         flow_run_filter=FlowRunFilter.model_validate({"state": UNFINISHED, **where}),
     )
-
-
-def _crash(client: SyncPrefectClient, runs: list[FlowRun]) -> None:
-    for run in runs:
-        where = {"state": UNFINISHED, "flow_run_id": {"any_": [run.id]}}
-        for task in client.read_task_runs(task_run_filter=TaskRunFilter.model_validate(where)):
-            client.set_task_run_state(task.id, Crashed(message=MESSAGE), force=True)
-        client.set_flow_run_state(run.id, Crashed(message=MESSAGE), force=True)
 
 
 def _turn() -> FileLock:

@@ -57,7 +57,7 @@ def for_one_run() -> AbstractContextManager[Server]:
     return _started(home.new_password(), None, {})
 
 
-def with_ui(port: int, *, scheduler: bool) -> AbstractContextManager[Server]:
+def with_ui(port: int) -> AbstractContextManager[Server]:
     """Prefect's whole server, with the home's lasting password."""
     _refuse_busy(port)
     settings = {
@@ -66,9 +66,9 @@ def with_ui(port: int, *, scheduler: bool) -> AbstractContextManager[Server]:
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home.folder("ui")),
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-        "PREFECT_SERVER_SERVICES_SCHEDULER_ENABLED": str(scheduler),
-        # The default, an hour, buries the past runs of a short interval under future ones.
-        "PREFECT_SERVER_SERVICES_SCHEDULER_MIN_SCHEDULED_TIME": "PT3M",
+        # Each schedule asks for its own runs. The scheduler service would also make them for
+        # every stopped schedule on this home, and at a restart for the timing being replaced.
+        "PREFECT_SERVER_SERVICES_SCHEDULER_ENABLED": "false",
     }
     return _started(home.password_file().read_text().strip(), port, settings)
 

@@ -2,12 +2,12 @@
 
 import html
 import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import httpx
 
+from knnflow.config.secrets import VARIABLE
 from knnflow.server.environment import no_proxy, variables
 
 TIMEOUT_SECONDS = 10
@@ -16,7 +16,7 @@ TIMEOUT_SECONDS = 10
 def notify(url: str, event: Mapping[str, Any]) -> str | None:
     """Post the event as JSON. Return a warning if that fails, since a run must not."""
     try:
-        address = re.sub(r"\$\{(\w+)\}", lambda match: os.environ[match[1]], url)
+        address = VARIABLE.sub(lambda match: os.environ[match[1]], url)
     except KeyError as unset:
         return _warning(f"the environment variable {unset.args[0]} is not set")
     try:

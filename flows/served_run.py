@@ -1,0 +1,16 @@
+"""One flow run's process: Prefect's engine, which here ends if the schedule is killed."""
+
+import os
+import runpy
+import sys
+import threading
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    runpy.run_module("prefect.engine", run_name="__main__")
