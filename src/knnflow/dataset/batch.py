@@ -54,7 +54,6 @@ class _Read:
 @dataclass(frozen=True)
 class BatchReader:
     source: str
-    fields: int
     match: Match
     notation: Notation
     layout: Layout
@@ -62,7 +61,7 @@ class BatchReader:
     def batch(
         self, block: Block, columns: Sequence[Column], classes: Sequence[str] | None
     ) -> Batch:
-        misfits = list(misfit_problems(block.misfits, self._places(block), self.fields))
+        misfits = list(misfit_problems(block.misfits, self._places(block), len(self.match.names)))
         block = block.where(block.misfits == 0)
         read = [self._read(block, column) for column in columns]
         refuse(misfits + [problem for one in read for problem in one.problems], [self.source])
@@ -70,8 +69,8 @@ class BatchReader:
         ids = None if place is None else self._field(block, self.match.names[place])
         return Batch(
             cases=Cases(tuple(columns), np.column_stack([one.values for one in read])),
-            id_column=ids and self._id_name(ids),
-            ids=ids and ids.text.to_numpy(),
+            id_column=self._id_name(ids) if ids else None,
+            ids=ids.text.to_numpy() if ids else None,
             breaks_rules=self._breaks_rules(dict(one.own for one in read), len(block)),
             diagnoses=self._diagnoses(block, classes) if classes else None,
             groups=self._groups(block, ids) if classes else None,
@@ -97,14 +96,15 @@ class BatchReader:
             values = words.as_floats(UNSEEN if place is None else place for place in known)
             own = Column(column.name, words.spellings), words.as_floats()
             return _Read(values, own, list(word_problems(field, words, places)))
-        numbers = self._numbers(field)
-        problems = list(number_problems(field, numbers, places))
+        unit = self.layout.units.get(field.name, "")
+        numbers = self._numbers(field, unit)
+        problems = list(number_problems(field, numbers, unit, places))
         if (huge := np.abs(numbers.values) > limits.LARGEST_NUMBER).any():
             problems.append(cell_problem(field, places, huge, TOO_LARGE, "Correct the cells."))
         return _Read(numbers.values, (column, numbers.values), problems)
 
-    def _numbers(self, field: Field) -> Numbers:
-        numbers = field.numbers(self.layout.units.get(field.name, ""), self.layout.bounds)
+    def _numbers(self, field: Field, unit: str) -> Numbers:
+        numbers = field.numbers(unit, self.layout.bounds)
         if not (field.name in self.layout.zero_one and numbers.unreadable.any()):
             return numbers
         words = field.words()

@@ -34,11 +34,16 @@ def is_text(cells: Cells) -> bool:
 def as_text(cells: Cells) -> Cells:
     """The cells as text without outer spaces. A missing cell is empty."""
     if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
         # Whole numbers go by way of integers, or a long id would gain an exponent.
         whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))
         integers = pc.if_else(whole, cells, None).cast(pa.int64(), safe=False)
         cells = pc.if_else(whole, integers.cast(pa.string()), cells.cast(pa.string()))
     return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
+
+
+def is_blank(cells: Cells) -> bool:
+    return bool(pc.all(pc.equal(as_text(cells), "")).as_py())
 
 
 def without(text: Cells, markers: Iterable[str]) -> Cells:

@@ -20,7 +20,7 @@ Type = Literal["number", "category", "text", "date", "empty"]
 
 _MONTH = r"(?:jan|feb|mar|mär|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])\pL*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-_TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?.{0,12}"
+_TIME = r"\d\d?:[0-5]\d(?::\d\d(?:[.,]\d+)?)?(?:[ Z+-].{0,12}|[ap]m)?"
 _DAYS = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
     r"\d\d?[-/.] ?\d\d?[-/.] ?(?:\d\d){1,2}",
@@ -31,6 +31,7 @@ _DAYS = (
     r"\d{4}年\d\d?月\d\d?日",
 )
 _DATE = rf"(?i)(?:\pL{{2,9}},? )?(?:{'|'.join(_DAYS)})(?:[T:, ]+{_TIME})?|{_TIME}"
+_TITRE = r"1:\d+"
 
 _DATE_NAMES = frozenset({"date", "datetime", "timestamp", "dob", "birthdate", "datum", "fecha"})
 _EVENT_NAMES = frozenset(
@@ -57,7 +58,7 @@ def read_content(field: Field, real: Collection[str] = (), bounds: bool = False)
     if not numbers.unreadable.any():
         return _number_content(field, numbers)
     sample = _sample(field)
-    if len(sample) and matches(sample, _DATE).mean() > 0.5:
+    if len(sample) and (matches(sample, _DATE) & ~matches(sample, _TITRE)).mean() > 0.5:
         return Content("date", field.present.null_count)
     if unit := unit_of(sample):
         return _number_content(field, field.numbers(unit, bounds), unit)
@@ -69,7 +70,7 @@ def read_content(field: Field, real: Collection[str] = (), bounds: bool = False)
 
 
 def read_categories(field: Field, real: Collection[str] = ()) -> Content:
-    """Far past the limit, the column is not worth coding: it is left as categories without words."""
+    """A column far past the limit is not worth coding, and is left without words."""
     if field.distinct > 5 * limits.CATEGORIES.most:
         return Content("category", field.present.null_count)
     spelt = field.words(real)
@@ -93,7 +94,7 @@ def _number_content(field: Field, numbers: Numbers, unit: str = "") -> Content:
 
 
 def _are_dates(name: str, values: Floats) -> bool:
-    """Whether numbers are 20240131, or a spreadsheet's days or a clock's seconds under such a name."""
+    """Numbers such as 20240131, or a count of days or seconds under the name of a date."""
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if low >= 1900_01_01 and high <= 2100_12_31:
         known = values[~np.isnan(values)]
@@ -106,7 +107,7 @@ def _are_dates(name: str, values: Floats) -> bool:
 
 
 def _holds_numbers(field: Field, numbers: Numbers, sample: Cells) -> bool:
-    if field.distinct <= 20 and _is_yes_or_no(sample):
+    if field.distinct <= 20 and (_is_yes_or_no(sample) or _are_stages(sample)):
         return False
     quantities = matches(sample, QUANTITY).mean() if len(sample) else 0
     readable = numbers.values[~np.isnan(numbers.values)]
@@ -119,6 +120,12 @@ def _holds_numbers(field: Field, numbers: Numbers, sample: Cells) -> bool:
 def _is_yes_or_no(sample: Cells) -> bool:
     meanings = set(map(meaning, sample.unique().to_pylist()))
     return meanings <= YES | NO and not meanings <= {"0", "1"}
+
+
+def _are_stages(sample: Cells) -> bool:
+    """Such as 1, 2, 3a, 3b and 4. One lettered cell alone may be a slip of the finger."""
+    lettered = matches(sample, r"\d[a-dA-D]\d?|\d\+")
+    return bool(lettered.sum() >= 3 and (lettered | matches(sample, r"\d")).all())
 
 
 def _is_free_text(field: Field, sample: Cells) -> bool:

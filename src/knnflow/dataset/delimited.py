@@ -127,7 +127,7 @@ def _split_regular(
     if quoted and (piece.count(dialect.quote) % 2 or _has_space_before_quote(piece, dialect)):
         return None
     try:
-        table = _arrow_table(piece, dialect, heading.fields, quoted)
+        table = _arrow_table(piece, dialect, heading.fields)
     except pa.ArrowInvalid:
         return None
     width = len(heading.names)
@@ -139,16 +139,15 @@ def _has_space_before_quote(piece: str, dialect: Dialect) -> bool:
     return f"{dialect.delimiter} " in piece and f" {dialect.quote}" in piece
 
 
-def _arrow_table(piece: str, dialect: Dialect, fields: int, quoted: bool) -> pa.Table:
+def _arrow_table(piece: str, dialect: Dialect, fields: int) -> pa.Table:
     names = numbered(fields)
     return pyarrow.csv.read_csv(
         pa.BufferReader(piece.encode()),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 21),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 26, use_threads=False),
         pyarrow.csv.ParseOptions(
             delimiter=dialect.delimiter,
             quote_char=dialect.quote,
             escape_char=dialect.escape or False,
-            newlines_in_values=quoted,
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()), check_utf8=False

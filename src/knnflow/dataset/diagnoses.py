@@ -31,7 +31,7 @@ _POSITIVE_BESIDE = (
 
 
 def encode_labels(table: "Table", positive: str | None) -> Labels:
-    """The table's diagnoses as codes. The reader has already refused classes that cannot be used."""
+    """The diagnoses as codes. Classes that cannot be used were refused when the table was read."""
     codes, found = pd.factorize(table.diagnoses)
     classes = in_order(found)
     places = np.array([classes.index(label) for label in found], dtype=np.int64)

@@ -55,7 +55,7 @@ class Examination:
         # A few rows at a time, so that what is being filled stays in the processor's cache.
         for start in range(0, len(values), 4096):
             rows = slice(start, start + 4096)
-            values[rows] = np.array([cells[rows] for cells in self.coded.values()]).T
+            np.stack([cells[rows] for cells in self.coded.values()], axis=1, out=values[rows])
         return Cases(tuple(self.coded), values)
 
     @cached_property
@@ -100,13 +100,14 @@ class Examination:
                 yield from self._feature_problems(column)
         if not self.features:
             dropped = listing(f"{c.name!r} ({c.reason or c.role})" for c in self.columns)
-            yield f"No column is left to learn from: {dropped}. The setting keep makes one a feature."
+            yield f"No column is left to learn from: {dropped}. Name one in the setting keep."
 
     def _feature_problems(self, column: Assigned) -> Iterator[str]:
-        if column.content.numbers:
-            yield from number_problems(column.field, column.content.numbers, self.stack.places)
-        if column.content.words:
-            yield from word_problems(column.field, column.content.words, self.stack.places)
+        content, places = column.content, self.stack.places
+        if content.numbers:
+            yield from number_problems(column.field, content.numbers, content.unit, places)
+        if content.words:
+            yield from word_problems(column.field, content.words, places)
         if _has_too_many(column):
             yield limits.CATEGORIES.complaint(f"Column {column.name!r}")
 

@@ -1,5 +1,6 @@
 """One named column, to be read as numbers, as words or as plain text."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -94,7 +95,7 @@ class Field:
         found = self.text.unique()
         codes = np.asarray(pc.index_in(self.text, found), dtype=np.int64)
         blanks, marked = NO_WORD.difference(real), set(map(meaning, self.markers))
-        texts: list[str] = found.to_pylist()
+        texts = [unicodedata.normalize("NFC", text) for text in found.to_pylist()]
         kept = [None if text in blanks or meaning(text) in marked else text for text in texts]
         return Words(tuple(texts), codes).respelt(kept)
 

@@ -18,7 +18,7 @@ _PANDAS_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|")
 
 @contextmanager
 def open_sheet(name: str, content: Content, read: Read, wanted: Iterable[str]) -> Iterator[Sheet]:
-    """The names in `wanted` help to tell the header from a title, and a table from a notes sheet."""
+    """The `wanted` names help to tell the header from a title, and a table from a cover sheet."""
     if not isinstance(content, files.Stored):
         yield read_frame(content, name)
         return

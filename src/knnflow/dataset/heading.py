@@ -87,10 +87,10 @@ class _Shape:
         wide = [row for row in above if self._is_wide(row)]
         if not wide and len(self.rows) > 1 and _counts_up(self.rows[0].cells):
             raise InputError(
-                f"Row {self.rows[0].line} of {name} counts up, so it may be column names or a case. "
+                f"Row {self.rows[0].line} of {name} counts up, so it may be names or a case. "
                 f"Set read.header={self.rows[0].line} for names, or read.header=0 for a case."
             )
-        return max(wide, key=lambda row: (self._has_expected(row), _named(row)), default=None)
+        return max(wide, key=lambda row: (self._expected_in(row), _named(row)), default=None)
 
     def continues_header(self, row: Row) -> bool:
         numbers, words = self._in_number_columns(row)
@@ -107,15 +107,17 @@ class _Shape:
         return _named(row) > self.filled / 2 and reaches_far
 
     def _is_case(self, row: Row) -> bool:
-        if not self._is_wide(row) or self._has_expected(row):
+        if not self._is_wide(row) or self._expected_in(row):
             return False
         numbers, words = self._in_number_columns(row)
         if numbers or words:
             return len(numbers) >= len(words)
-        return len(self.rows) == 1 or any(self._recurs(row, p) for p in range(len(row.cells)))
+        if len(self.rows) == 1 or {"?", "NA"}.intersection(row.cells):
+            return True
+        return any(self._recurs(row, p) for p in range(len(row.cells)))
 
-    def _has_expected(self, row: Row) -> bool:
-        return any(
+    def _expected_in(self, row: Row) -> int:
+        return sum(
             key(cell) in self.expected and not self._recurs(row, place)
             for place, cell in enumerate(row.cells)
             if cell and not is_number(cell)

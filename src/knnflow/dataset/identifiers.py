@@ -1,12 +1,12 @@
 """Telling the columns that name a case from those that describe it."""
 
-import os.path
 import re
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 
-from knnflow.dataset.cells import matches, spread
+from knnflow.dataset.cells import Cells, matches, spread
 from knnflow.dataset.contents import Content
 from knnflow.dataset.field import Field
 from knnflow.dataset.names import key, words_in
@@ -23,7 +23,11 @@ _PATIENT_NAME = re.compile(
     f"(?:{_PATIENT}){_SUFFIX}*|(?:{_SHORT_PATIENT}){_SUFFIX}+|id(?:{_PATIENT})|mrn|pid|ssn"
 )
 _CASE_NAME = re.compile(f"(?:{_CASE}){_SUFFIX}*|(?:full)?name|id")
-_MEASURES = re.compile(r"count|cell|cop(y|ies)|load|platelet|plt|[rw]bc|reads|income|cost|[(/\[]")
+_MEASURE = re.compile(
+    r"count|cell|[cz]yte|cop(y|ies)|load|platelet|thromb|plt|[rw]bc|reads|area|volume|intensity"
+    r"|income|salary|cost|[(/\[]"
+)
+_COUNTERS = {"#", "1", "idx", "index", "n", "no", "nr", "obs", "row", "rownumber"}
 _PERSON = r"\p{Lu}[\pL'.-]*,?(?: \p{Lu}[\pL'.-]*){1,2}"
 
 
@@ -50,7 +54,7 @@ def identifier(field: Field, content: Content, places: Places, named: bool) -> I
         return found
     if values is None:
         return _by_spelling(field, content)
-    if whole and not content.unit and not _MEASURES.search(field.name.casefold()):
+    if whole and not content.unit and not _MEASURE.search(field.name.casefold()):
         return _by_value(field, values, places, named)
     return None
 
@@ -68,7 +72,7 @@ def _by_name(field: Field, whole: bool) -> Identifier | None:
     """A yes/no column is no id whatever its name: PID is also a disease, and `case` an outcome."""
     name, words = key(field.name), words_in(field.name)
     surely = has_id_word(field.name)
-    numbered = bool(words) and words[-1] in _NUMBER and not _MEASURES.search(name)
+    numbered = bool(words) and words[-1] in _NUMBER and not _MEASURE.search(name)
     if not (surely or (whole and (numbered or is_id_name(name)))) or field.distinct <= 2:
         return None
     share = _distinct_share(field)
@@ -89,18 +93,25 @@ def _by_spelling(field: Field, content: Content) -> Identifier | None:
     if content.type == "text":
         if matches(sample, r"[\w./#-]*\d[\w./#-]*").mean() > 0.9 and _distinct_share(field) > 0.5:
             return Identifier("an id", 1) if matches(sample, r"\d+/\d+").mean() < 0.5 else None
-    elif os.path.commonprefix(sample.to_pylist()) and matches(sample, r"\D+\d{2,}").all():
+    elif _share_a_prefix(sample):
         return Identifier("an id", 1, of_patients=True)
     if matches(sample, _PERSON).mean() > 0.8 and _distinct_share(field) > 0.15:
         return Identifier("names", of_patients=True)
     return None
 
 
+def _share_a_prefix(codes: Cells) -> bool:
+    """Patients' codes differ in their number alone, unlike diseases', such as C50 and I10."""
+    prefixes = pc.replace_substring_regex(codes, r"\d+$", "").unique()
+    return len(prefixes) == 1 and bool(matches(codes, r".*\D\d+").all())
+
+
 def _by_value(field: Field, values: Floats, places: Places, named: bool) -> Identifier | None:
-    largest = places.origins == np.bincount(places.origins).argmax()
-    if np.fmax.reduce(values) < 4 or np.fmin.reduce(values) < 0:
+    if np.fmax.reduce(values) < 3 or np.fmin.reduce(values) < 0:
         return None
-    if _counts_rows(values[largest], places.lines[largest]):
+    # Each export may count from 1 again.
+    largest = places.origins == np.bincount(places.origins).argmax()
+    if _counts_rows(values[largest], places.lines[largest], key(field.name)):
         return Identifier("a row counter")
     padded = matches(spread(field.parts[0].cells, 200).cast("string"), r"\s*0\d+\s*").any()
     if padded and field.distinct >= 15 and _distinct_share(field) > 0.1:
@@ -109,10 +120,11 @@ def _by_value(field: Field, values: Floats, places: Places, named: bool) -> Iden
     return Identifier("an id", 1) if _are_record_numbers(known, field.name, named) else None
 
 
-def _counts_rows(values: Floats, lines: Ints) -> bool:
-    """Measurements repeat by chance, sorted or not. A counter, with gaps or shuffled, never does."""
+def _counts_rows(values: Floats, lines: Ints, name: str) -> bool:
+    """Measurements repeat by chance, sorted or not; a counter, with gaps or shuffled, does not."""
     count, span = len(values), np.ptp(values) + 1
-    if count < 5 or not count <= span <= count**2 or len(np.unique(values)) < count:
+    fewest = 4 if name in _COUNTERS else 15
+    if count < fewest or not count <= span <= count**2 or len(np.unique(values)) < count:
         return False
     unbroken = span == count or np.ptp(values - lines) == 0
     if unbroken and values.min() <= 1:

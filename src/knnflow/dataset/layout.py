@@ -9,7 +9,7 @@ from knnflow.config.settings import Rule
 class Layout:
     """`names` holds every column of the training file, in order. All names are spelt as there.
 
-    `units` holds the unit that followed a column's numbers, and `zero_one` the columns of 0 and 1,
+    `units` holds the unit that went with a column's numbers, and `zero_one` the columns of 0 and 1,
     which new cases may fill with no and yes.
     """
 

@@ -1,5 +1,6 @@
 """How column names are matched."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ _PUNCTUATION = re.compile(r"(?:[\s_.,:;/\\()\[\]{}'\"`?\ufeff\u200b]|-(?=\s*\w))
 _WORD = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[^\W\d_][^\W\d_A-Z]*|#")
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def key(name: str) -> str:
     """A column name without its letter case, spaces and punctuation."""
     plain = unicodedata.normalize("NFKC", name).casefold()

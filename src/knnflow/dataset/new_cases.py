@@ -5,17 +5,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 
-import pyarrow.compute as pc
-
 from knnflow.config.settings import Read
 from knnflow.dataset.batch import Batch, BatchReader
-from knnflow.dataset.cells import as_text
+from knnflow.dataset.cells import is_blank
 from knnflow.dataset.field import markers_by_column
 from knnflow.dataset.formats import open_sheet
 from knnflow.dataset.layout import Layout
 from knnflow.dataset.matching import Match, match_columns
 from knnflow.dataset.numbers import notation_of
-from knnflow.dataset.sheet import Block, Sheet
+from knnflow.dataset.sheet import Block, Sheet, first_rows
 from knnflow.dataset.sources import Given, locate
 from knnflow.errors import InputError
 from knnflow.model.cases import Column
@@ -39,7 +37,7 @@ def read_new_cases(
         numbers = [file.first.cells[match.place(c.name)] for c in columns if c.categories is None]
         notation = notation_of(numbers, file.sheet.delimiter, read.decimal)
         layout = _with_settings(layout, read, match)
-        reader = BatchReader(file.name, file.sheet.heading.fields, match, notation, layout)
+        reader = BatchReader(file.name, match, notation, layout)
         notes = file.sheet.notes + (match.notes or file.sheet.heading.notes) + notation.notes()
         said: set[str] = set()
         for block in chain([file.first], file.sheet.blocks):
@@ -70,7 +68,7 @@ class _File:
     first: Block
 
     def match(self, needed: Sequence[str], layout: Layout) -> Match:
-        last_is_empty = pc.all(pc.equal(as_text(self.first.cells.columns[-1]), "")).as_py()
+        last_is_empty = is_blank(self.first.cells.columns[-1])
         return match_columns(self.sheet.heading, last_is_empty, needed, layout, self.name)
 
 
@@ -78,10 +76,7 @@ class _File:
 def _opened(source: Given, read: Read, wanted: Sequence[str]) -> Iterator[_File]:
     name, content = locate(source)
     with open_sheet(name, content, read, wanted) as sheet:
-        first = next(filter(len, sheet.blocks), None)
-        if first is None:
-            raise InputError(f"{name} has column names but no rows. Add the cases.")
-        yield _File(name, sheet, first)
+        yield _File(name, sheet, first_rows(sheet.blocks, name))
 
 
 def _with_settings(layout: Layout, read: Read, match: Match) -> Layout:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from knnflow.dataset.examination import EXPORTED_AGAIN, NO_LABEL, Examination
+from knnflow.dataset.problems import counted
 from knnflow.dataset.roles import ASKED, CONSTANT, EMPTY, Assigned
 from knnflow.dataset.spelling import usual_spellings
 from knnflow.errors import listing
@@ -20,9 +21,9 @@ def notes_on(examination: Examination) -> tuple[str, ...]:
 
 def _on_rows(examination: Examination) -> Iterator[str]:
     if count := examination.left_out.get(NO_LABEL):
-        yield f"Left out {_counted(count, 'row')} without a label."
+        yield f"Left out {counted(count, 'row')} without a label."
     if count := examination.left_out.get(EXPORTED_AGAIN):
-        yield f"Counted {_counted(count, 'case')} once: another export has the same id and values."
+        yield f"Counted {counted(count, 'case')} once: another export has the same id and values."
     if ids := examination.having("id"):
         yield f"Column {ids.name!r} is the id, not a feature."
     if names := [repr(field.name) for field in examination.patients]:
@@ -55,12 +56,8 @@ def _on_features(examination: Examination) -> Iterator[str]:
         yield f"Read the numbers without their unit in {names}."
     if names := _names(column for column in features if column.content.missing):
         count = sum(column.content.missing for column in features)
-        yield f"{_counted(count, 'missing value')} in {names} will be imputed."
+        yield f"{counted(count, 'missing value')} in {names} will be imputed."
 
 
 def _names(columns: Iterable[Assigned]) -> str:
     return listing(repr(column.name) for column in columns)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -35,11 +35,15 @@ def _pattern(mark: str) -> str:
 
 _PATTERNS = {mark: _pattern(mark) for mark in ".,"}
 NUMBER = "(?:{}|{})".format(*_PATTERNS.values())
-QUANTITY = rf"(?:{_BOUND}|~\s*)?{NUMBER}(?:\s*%|\s+\S+|\pL{{2}}\S*|°\S*)?"
+QUANTITY = rf"(?:{_BOUND}|[~$€£]\s*)?{NUMBER}(?:\s*[%$€£]|\s+\S+|\pL{{2}}\S*|°\S*)?"
 """A number, perhaps with a bound before it or a unit after it."""
 
+_AROUND_A_NUMBER = r"^[$€£<>≤≥=]+\s*|\s*[%°$€£]\S*$|\s+\pL\S*$|\pL\pL\S*$"
 _ONE_NUMBER = re.compile(NUMBER)
-_UNIT = re.compile(rf"(?:{_BOUND})?{NUMBER}(?:\s*(%|°\S*|[^\W\d]{{2}}\S*)|\s+([^\W\d]\S*))")
+_UNIT = re.compile(
+    rf"(?:{_BOUND})?{NUMBER}(?:\s*([%$€£]|°\S*|[^\W\d]{{2}}\S*)|\s+([^\W\d]\S*))"
+    rf"|([$€£])\s*{NUMBER}"
+)
 
 
 def is_number(text: str) -> bool:
@@ -73,7 +77,7 @@ def notation_of(columns: Sequence[Cells], delimiter: str | None, chosen: str | N
     count = max(20, 20_000 // max(len(columns), 1))
     pieces = [piece for c in columns if is_text(c) for piece in spread(c, count).chunks]
     sample = as_text(pa.chunked_array(pieces, pa.string()).combine_chunks())
-    sample = pc.replace_substring_regex(sample, r"\s*[%°]\S*$|\s+\pL\S*$|\pL\pL\S*$", "")
+    sample = pc.replace_substring_regex(sample, _AROUND_A_NUMBER, "")
     by_point, by_comma = (matches(sample, _PATTERNS[mark]) for mark in ".,")
     points, commas = (by_point & ~by_comma).sum(), (by_comma & ~by_point).sum()
     if points == commas == 0:
@@ -85,9 +89,9 @@ def notation_of(columns: Sequence[Cells], delimiter: str | None, chosen: str | N
 
 
 def unit_of(sample: Cells) -> str:
-    """The unit that follows nearly every number in a column, if one does."""
+    """The unit that goes with nearly every number in a column, if one does."""
     found = (_UNIT.fullmatch(cell) for cell in sample.to_pylist() if not is_number(cell))
-    units = Counter(match[1] or match[2] for match in found if match)
+    units = Counter(match[1] or match[2] or match[3] for match in found if match)
     return next((unit for unit, count in units.items() if count >= 0.8 * len(sample)), "")
 
 
@@ -133,7 +137,7 @@ def _parse(text: Cells, notation: Notation, unit: str, bounds: bool) -> Numbers:
         # Beside 5%, a bare 0.05 may mean the same or a hundredth of it.
         text = pc.if_else(pc.ends_with(text, unit), text, None)
     if unit:
-        text = pc.utf8_rtrim_whitespace(pc.replace_substring_regex(text, rf"\Q{unit}\E$", ""))
+        text = pc.utf8_trim_whitespace(pc.replace_substring_regex(text, _either_end(unit), ""))
     doubtful = np.zeros(len(text), dtype=np.bool_)
     if notation.doubtful:
         doubtful = matches(text, rf"[+\-]?[1-9]\d{{0,2}}[{notation.doubtful}]\d{{3}}")
@@ -142,6 +146,11 @@ def _parse(text: Cells, notation: Notation, unit: str, bounds: bool) -> Numbers:
         fits = matches(text, _PATTERNS[mark]) & ~doubtful & np.isnan(values)
         values[fits] = _to_floats(text.filter(fits), mark)
     return Numbers(values, present & np.isnan(values), doubtful)
+
+
+def _either_end(unit: str) -> str:
+    literal = "".join(rf"\x{{{ord(character):x}}}" for character in unit)
+    return f"^{literal}|{literal}$"
 
 
 def _to_floats(text: Cells, mark: str) -> Floats:

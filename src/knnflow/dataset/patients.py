@@ -47,7 +47,8 @@ def exported_again(ids: Field, columns: Sequence[Floats], origins: Ints) -> Bool
         pd.DataFrame(dict(enumerate([codes, *columns]))), index=False
     )
     twin = cases.groupby([cases, origins]).cumcount()
-    return np.asarray(pd.DataFrame({"case": cases, "twin": twin}).duplicated()) & (codes >= 0)
+    again: Bools = pd.DataFrame({"case": cases, "twin": twin}).duplicated().to_numpy()
+    return again & (codes >= 0)
 
 
 def _codes(field: Field) -> Ints:

@@ -42,6 +42,10 @@ class Places:
         return f"row {self.lines[row]}" + (f" of {source}" if len(self.sources) > 1 else "")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def quoted(text: str) -> str:
     return repr(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}...")
 
@@ -51,28 +55,31 @@ def cell_problem(field: Field, places: Places, wrong: Bools, fault: str, remedy:
     return f"Column {field.name!r} is {fault} in {rows}. {remedy}"
 
 
-def misfit_problems(misfits: Ints, places: Places, fields: int) -> Iterator[str]:
+def misfit_problems(misfits: Ints, places: Places, columns: int) -> Iterator[str]:
     if misfits.any():
-        rows = places.listed(misfits > 0, lambda row: f" ({misfits[row]} cells)")
+        rows = places.listed(misfits > 0, lambda row: f" ({counted(misfits[row], 'cell')})")
         yield (
-            f"The table has {fields} columns, which does not fit {rows}. Look there for a lost or "
-            "extra separator, or for an export that was cut off."
+            f"The table has {columns} columns, but a cell is lost or extra in {rows}. Look for a "
+            "stray separator, a column without a name, or an export that was cut off."
         )
 
 
-def number_problems(field: Field, numbers: Numbers, places: Places) -> Iterator[str]:
+def number_problems(field: Field, numbers: Numbers, unit: str, places: Places) -> Iterator[str]:
     if numbers.doubtful.any():
         remedy = "The mark may set off decimals or thousands: set read.decimal to '.' or ','."
         yield cell_problem(field, places, numbers.doubtful, "ambiguous", remedy)
     words = numbers.unreadable & ~numbers.doubtful
     if words.any():
-        yield cell_problem(field, places, words, "not a number", _remedy(field, words))
+        fault = f"not a number with the unit {unit!r}" if unit else "not a number"
+        yield cell_problem(field, places, words, fault, _remedy(field, words, unit))
 
 
-def _remedy(field: Field, words: Bools) -> str:
+def _remedy(field: Field, words: Bools, unit: str) -> str:
     first = field.cell(int(words.argmax()))
     if re.match("[<>≤≥]", first):
         return "Set read.bounds=true to read <0.5 as 0.5, or list the value in read.missing."
+    if unit:
+        return "Use that unit throughout, or list the value in read.missing."
     if re.fullmatch(r"[-+\d., ]*[.,]\d+", first):
         return "Use one decimal mark throughout the file; read.decimal names it."
     return (

@@ -1,5 +1,6 @@
 """What each column of a training table is for."""
 
+import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from knnflow.dataset.contents import Content, read_categories, read_content
 from knnflow.dataset.field import Field
 from knnflow.dataset.identifiers import Identifier, identifier
 from knnflow.dataset.names import USUAL_TARGETS, find, key
+from knnflow.dataset.problems import SPREADSHEET_ERROR
 from knnflow.dataset.stack import Stack
 from knnflow.errors import InputError
 from knnflow.model.cases import Column, Floats
@@ -159,4 +161,5 @@ def _is_constant(content: Content) -> bool:
         values = content.numbers.values
         same = np.fmin.reduce(values) == np.fmax.reduce(values)
         return bool(same) and not content.numbers.unreadable.any()
-    return content.words is not None and len(content.words.spellings) == 1
+    spellings = content.words.spellings if content.words else ()
+    return len(spellings) == 1 and not re.fullmatch(SPREADSHEET_ERROR, spellings[0])

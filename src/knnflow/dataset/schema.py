@@ -53,7 +53,7 @@ def failures(schema: pandera.DataFrameSchema, columns: Mapping[Column, Floats]) 
     return []
 
 
-def _series(column: Column, values: Floats) -> "Floats | pd.Categorical":
+def _series(column: Column, values: Floats) -> "Floats | pd.Categorical[str]":
     if column.categories is None:
         return values
     codes = np.nan_to_num(values, nan=-1).astype(np.int64)
@@ -71,8 +71,11 @@ def _failure(error: SchemaError, frame: pd.DataFrame) -> Failure:
 def _column(column: Column, rule: Rule) -> pandera.Column:
     if column.categories is None:
         return pandera.Column(float, list(_number_checks(column, rule)), nullable=not rule.required)
-    if rule.min is not None or rule.max is not None:
-        raise InputError(f"The rule for {column.name!r} has a range, but it is no number column.")
+    if column.categories and (rule.min, rule.max) != (None, None):
+        raise InputError(
+            f"The rule for {column.name!r} has a range, but the column holds no measurements. "
+            "Use allowed in place of min and max."
+        )
     checks = []
     if rule.allowed is not None:
         places = zip(column.categories, places_among(column.categories, rule.allowed), strict=True)
@@ -91,7 +94,10 @@ def _number_checks(column: Column, rule: Rule) -> Iterator[pandera.Check]:
     if rule.allowed is not None:
         numbers = [as_number(text.strip()) for text in rule.allowed]
         if None in numbers:
-            raise InputError(f"The rule for {column.name!r} allows words, but it holds numbers.")
+            raise InputError(
+                f"The rule for {column.name!r} allows words, but the column holds numbers. "
+                "List it in read.categories, or the words in read.missing."
+            )
         yield _one_of([float(number) for number in numbers if number is not None], rule.allowed)
 
 

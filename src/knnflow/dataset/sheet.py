@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from knnflow.dataset.cells import Cells, cells_of
 from knnflow.dataset.heading import Heading, numbered
+from knnflow.errors import InputError
 from knnflow.model.cases import Bools, Ints
 
 
@@ -74,6 +75,13 @@ def _fits(cells: Sequence[object], heading: Heading) -> bool:
     names = heading.names
     reaches = 0 < len(cells) <= len(names) and not any(names[len(cells) :])
     return reaches and cells[-1] != ""
+
+
+def first_rows(blocks: Iterator[Block], source: str) -> Block:
+    first = next(filter(len, blocks), None)
+    if first is None:
+        raise InputError(f"{source} has column names but no rows. Check that the export finished.")
+    return first
 
 
 def joined(blocks: Sequence[Block]) -> Block:

@@ -73,7 +73,7 @@ class Survey:
 def read_training_table(sources: Sequence[Source], settings: TableSettings) -> Table:
     """Read, stack and validate the sources. The error lists all their problems at once."""
     table = _table(examine(sources, settings))
-    pa.default_memory_pool().release_unused()  # Arrow would hold on to the text's memory.
+    pa.default_memory_pool().release_unused()  # Arrow would keep the columns' memory.
     return table
 
 

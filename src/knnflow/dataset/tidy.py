@@ -17,6 +17,7 @@ _LONGEST_FOOTER = 20
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum|summe|gesamt|mean|average|median|min|max|sd|count):?", re.IGNORECASE
 )
+_GIVEN_NAMES = ("Max", "Min", "MAX", "MIN")
 
 
 def only_cases(blocks: Iterable[Block], heading: Heading) -> Iterator[Block]:
@@ -75,7 +76,7 @@ def _is_footer(block: Block, row: int) -> bool:
     under_numbers = matches(above, NUMBER).mean() > 0.5 and not is_number(first)
     if _SUMMARY.fullmatch(first) and all(map(is_number, rest)):
         # In a column of categories, `total` or `average` may be a case's own value.
-        under_ids = row > 2 and len(above.unique()) == len(above)
+        under_ids = row > 2 and len(above.unique()) == len(above) and first not in _GIVEN_NAMES
         set_apart = under_numbers or under_ids or _lacks_words(block, cells)
         return bool(set_apart) and first not in above.to_pylist()
     # One word or number alone may be a case that was cut off, which must be reported.

@@ -25,14 +25,14 @@ class _Tab:
     def rows(self, count: int | None = None) -> list[tuple[int, list[object]]]:
         """Errors such as #DIV/0! are kept, where they would otherwise pass for empty cells."""
         first = self.sheet.start[0] + 1 if self.sheet.start else 1
-        rows = self.sheet.to_python(nrows=count, preserve_errors=True)
+        rows: Sequence[Sequence[object]] = self.sheet.to_python(nrows=count, preserve_errors=True)
         return [(line, list(map(_value, row))) for line, row in enumerate(rows, first)]
 
     def top(self, count: int) -> list[Row]:
         return [Row(line, list(map(spell, cells))) for line, cells in self.rows(count)]
 
     def merit(self, expected: AbstractSet[str]) -> tuple[bool, bool]:
-        """Whether this looks like a table, and whether a row names columns that are wanted."""
+        """Whether this is a table with the wanted columns, and whether it is one of numbers."""
         rows = [row.cells for row in self.top(30) if sum(map(bool, row.cells)) > 1]
         numbers = any(isinstance(cell, float) for _, cells in self.rows(30) for cell in cells)
         named = any(key(cell) in expected for cells in rows for cell in cells)
@@ -42,7 +42,7 @@ class _Tab:
 def read_workbook(stream: Stream, read: Read, expected: AbstractSet[str], name: str) -> Sheet:
     try:
         _check_size(stream, name)
-        with calamine.CalamineWorkbook.from_filelike(stream, load_merged_cells=False) as book:
+        with calamine.CalamineWorkbook.from_filelike(stream) as book:
             tab = (
                 _chosen_tab(book, read.sheet, name)
                 if read.sheet
@@ -68,17 +68,21 @@ def _check_size(stream: Stream, name: str) -> None:
     stream.seek(0)
 
 
+def _tab(book: calamine.CalamineWorkbook, title: str) -> _Tab:
+    return _Tab(book.get_sheet_by_name(title, load_merged_cells=False))
+
+
 def _chosen_tab(book: calamine.CalamineWorkbook, wanted: str, name: str) -> _Tab:
     titles = book.sheet_names
     by_key = {str(place): title for place, title in enumerate(titles, 1)}
     by_key |= {key(title): title for title in titles}
     if key(wanted) not in by_key:
         raise InputError(f"{name} has no sheet {wanted!r}. {suggestion(wanted, titles)}")
-    return _Tab(book.get_sheet_by_name(wanted if wanted in titles else by_key[key(wanted)]))
+    return _tab(book, wanted if wanted in titles else by_key[key(wanted)])
 
 
 def _only_table(book: calamine.CalamineWorkbook, expected: AbstractSet[str], name: str) -> _Tab:
-    tabs = [_Tab(book.get_sheet_by_name(title)) for title in _visible(book.sheets_metadata)]
+    tabs = [_tab(book, title) for title in _visible(book.sheets_metadata)]
     tabs = [tab for tab in tabs if tab.sheet.height]
     if not tabs:
         raise InputError(f"{name} is empty. Check that the export finished.")
