@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
@@ -66,7 +67,7 @@ class _HomeCache:
         self._name = name
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(OSError):
+        with suppress(OSError, EOFError, UnpicklingError):  # A damaged file is compiled again.
             if saved := self._file(context.codegen()).load(signature):
                 return CompileResult._rebuild(context, *saved)
         context.refresh()
@@ -77,7 +78,9 @@ class _HomeCache:
         with suppress(OSError):
             paths.home().mkdir(mode=0o700, parents=True, exist_ok=True)
             _folder(result.codegen).mkdir(parents=True, exist_ok=True)
-            self._file(result.codegen).save(signature, result._reduce())
+            file = self._file(result.codegen)
+            file.flush()  # A kernel has one signature, so whatever was there is of no use.
+            file.save(signature, result._reduce())
 
     def _file(self, codegen: Any) -> Any:
         return IndexDataCacheFile(str(_folder(codegen)), self._name, source_stamp=None)

@@ -12,15 +12,16 @@ from knnflow.errors import InputError, suggestion
 from knnflow.neighbors.compiling import Floats, Integers, as_input
 from knnflow.neighbors.distances import COSINE, METRICS, TIE, unit_vectors
 from knnflow.neighbors.points import count_classes, survey
+from knnflow.neighbors.projection import project
 from knnflow.neighbors.search import Found, search
-from knnflow.neighbors.tree import Tree, plant
+from knnflow.neighbors.tree import WIDTH, Tree, plant
 from knnflow.neighbors.votes import Neighbourhood, vote
 
 if TYPE_CHECKING:
     from knnflow.config.settings import Distance, Weights
 
 _NO_LABELS = as_input(np.empty(0), np.int64)
-_QUERIES_TO_ARRANGE = 100  # Fewer do not repay sorting the rows into the tree.
+_QUERIES_PER_LEVEL = 25  # Fewer queries do not repay the pass that arranges a level.
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,8 @@ class Index:
         """The tree, whose rows are arranged only once enough queries have come to repay it."""
         with self._lock:
             self._queries_seen += queries
-            arranged = self._queries_seen >= _QUERIES_TO_ARRANGE
+            levels = (len(self._surveyed.distinct) // WIDTH).bit_length()
+            arranged = self._queries_seen >= _QUERIES_PER_LEVEL * levels
             if self._tree is None or self._tree.arranged != arranged:
                 self._tree = None  # Free the old one first.
                 self._tree = plant(self._surveyed, arranged, jobs)
@@ -126,5 +128,5 @@ class Index:
 
 def compile_kernels() -> None:
     """Compile every kernel now, or load it from the cache, by a search that uses them all."""
-    points, labels = np.ones((2, 1)), np.arange(2)
+    points, labels = project(np.ones((2, 1)), np.ones((1, 1))), np.arange(2)
     vote(Index(points, "cosine").neighbourhood(points, 1, labels, 2), [1], ["uniform"])

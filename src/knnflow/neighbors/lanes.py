@@ -64,9 +64,8 @@ def store_within(_: Any, array: Any, start: Any, lanes: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         array, start, vector = values
-        room = builder.sub(
-            context.make_array(signature.args[0])(context, builder, array).nitems, start
-        )
+        size = context.make_array(signature.args[0])(context, builder, array).nitems
+        room = builder.sub(size, start)
         places = ir.VectorType(_INT64, lanes.count)(list(range(lanes.count)))
         inside = builder.icmp_signed("<", places, _broadcast(builder, room, lanes.count))
         address = _address(context, builder, signature, values, vector.type)

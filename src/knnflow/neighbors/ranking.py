@@ -20,21 +20,52 @@ class Ranking(NamedTuple):
     rows: Integers
 
 
-def new_ranking(room: int) -> Ranking:
+class Ranker(NamedTuple):
+    """Space to rank one shortlist in."""
+
+    shortlist: Ranking
+    copies: Ranking
+    best: Ranking
+
+
+def new_ranker(room: int) -> Ranker:
     """Space for `room` rows, and for reading whole vectors."""
-    return Ranking(np.empty(room + _LANES), np.empty(room + _LANES, np.int64))
+    distances, rows = np.empty((3, room + _LANES)), np.empty((3, room + _LANES), np.int64)
+    return Ranker(*map(Ranking, distances, rows))
 
 
 @inlined
-def measure(points: Points, query: Floats, found: Ranking, size: int) -> None:
-    """Fill in the distances of the first `size` rows."""
+def rank(points: Points, query: Floats, ranker: Ranker, size: int, answer: Ranking) -> bool:
+    """Fill `answer` from the `size` shortlisted rows and their copies, if there is room."""
+    (shortlist, copies, best), wanted = ranker, len(answer.rows)
     for i in range(size):
-        found.distances[i] = distance(points.metric, query, points.values[found.rows[i]])
+        shortlist.distances[i] = distance(points.metric, query, points.values[shortlist.rows[i]])
+    _sort(shortlist, size, wanted, best)
+    if _has_copies(points, best, min(size, wanted)):
+        count = _add_copies(points, best, min(size, wanted), wanted, copies)
+        if not count:
+            return False
+        _sort(copies, count, wanted, best)
+    for i in range(wanted):
+        answer.distances[i], answer.rows[i] = best.distances[i], best.rows[i]
+    return True
 
 
 @inlined
-def has_copies(points: Points, ranked: Ranking, size: int) -> bool:
-    """Whether any of the first `size` rows is repeated in the table."""
+def count_within(
+    points: Points, classes: Classes, ranker: Ranker, size: int, listed: Floats, counts: Integers
+) -> None:
+    """After `rank`, count by class the `listed` rows and all that tie with the last of them."""
+    limit = -1.0
+    for length in listed:
+        limit = tie_limit(length) if length > limit else limit
+    for i in range(size):
+        if ranker.shortlist.distances[i] <= limit:
+            add_classes(counts, points.next_copy, classes, ranker.shortlist.rows[i])
+
+
+@inlined
+def _has_copies(points: Points, ranked: Ranking, size: int) -> bool:
     repeated = False
     if len(points.distinct) < len(points.values):
         for i in range(size):
@@ -43,44 +74,28 @@ def has_copies(points: Points, ranked: Ranking, size: int) -> bool:
 
 
 @inlined
-def add_copies(points: Points, ranked: Ranking, size: int, wanted: int, full: Ranking) -> int:
-    """List the rows, copies included, that may be among those wanted. Gives their number.
-
-    Gives 0 if there is no room for them.
-    """
+def _add_copies(points: Points, ranked: Ranking, size: int, wanted: int, copies: Ranking) -> int:
+    """List every row that may be among those wanted. Gives their number, or 0 without room."""
     count = 0
     for i in range(size):
         if count >= wanted and ranked.distances[i] > ranked.distances[i - 1]:
             break
-        row, stop = ranked.rows[i], count + wanted
+        row, stop = ranked.rows[i], count + wanted - i
         while row != END and count < stop:
-            if count == len(full.rows) - _LANES:
+            if count == len(copies.rows) - _LANES:
                 return 0
-            full.distances[count], full.rows[count] = ranked.distances[i], row
+            copies.distances[count], copies.rows[count] = ranked.distances[i], row
             count, row = count + 1, points.next_copy[row]
     return count
 
 
-@inlined
-def count_within(
-    points: Points, classes: Classes, ranked: Ranking, size: int, listed: Floats, counts: Integers
-) -> None:
-    """Count, by class, every row up to the end of the last listed distance's ties."""
-    limit = -1.0
-    for length in listed:
-        limit = tie_limit(length) if length > limit else limit
-    for i in range(size):
-        if ranked.distances[i] <= limit:
-            add_classes(counts, points.next_copy, classes, ranked.rows[i])
-
-
 @shared
-def sort(found: Ranking, size: int, ranked: Ranking) -> None:
-    """Order the first `size` rows by distance, and equal distances by row."""
+def _sort(found: Ranking, size: int, wanted: int, ranked: Ranking) -> None:
+    """Rank at least the `wanted` nearest of `size` rows, and equally near rows by number."""
     if size <= _SHORT:
         _sort_by_counting(found, size, ranked)
     else:
-        _heapsort(found, size, ranked)
+        _take_from_heap(found, size, min(size, wanted), ranked)
 
 
 @inlined
@@ -101,13 +116,15 @@ def _sort_by_counting(found: Ranking, size: int, ranked: Ranking) -> None:
 
 
 @inlined
-def _heapsort(heap: Ranking, size: int, ranked: Ranking) -> None:
+def _take_from_heap(heap: Ranking, size: int, wanted: int, ranked: Ranking) -> None:
+    """Heapsort, stopped early. The rows taken move to the heap's end, so none is lost."""
     for i in range(size // 2 - 1, -1, -1):
         _sink(heap, size, i, heap.distances[i], heap.rows[i])
-    for i in range(size):
+    for i in range(wanted):
         ranked.distances[i], ranked.rows[i] = heap.distances[0], heap.rows[0]
         last = size - 1 - i
         _sink(heap, last, 0, heap.distances[last], heap.rows[last])
+        heap.distances[last], heap.rows[last] = ranked.distances[i], ranked.rows[i]
 
 
 @inlined

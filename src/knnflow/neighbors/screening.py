@@ -1,12 +1,12 @@
 """Walk the tree with a tile of 64 queries at once, and fill their shortlists.
 
 A node's box is tested against the whole tile in one pass over the columns. That costs about
-as much as two queries' scan of one leaf, so where boxes rule out nothing, as with many
+as much as a few queries' scan of one leaf, so where boxes rule out nothing, as with many
 independent columns, the walk is simply a blocked scan of every row.
 """
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
+from numba.core.codegen import get_host_cpu_features
 
 from knnflow.neighbors.compiling import Integers, Singles, inlined
 from knnflow.neighbors.distances import add_gaps
@@ -22,7 +22,7 @@ from knnflow.neighbors.shortlists import Shortlists, add_rows, trim
 from knnflow.neighbors.tree import ROOT, WIDTH, Tree, span
 
 # Only AVX-512 has the registers to hold the scores of three queries.
-_THREE_AT_ONCE = bool(get_host_cpu_features().get("avx512f"))
+_THREE_AT_ONCE = "+avx512f" in get_host_cpu_features()
 
 
 def new_stack() -> Integers:
@@ -35,9 +35,9 @@ def screen(tree: Tree, lists: Shortlists, tile: int, stack: Integers) -> None:
     """Show each query in the mask `tile` every leaf that could hold one of its neighbours."""
     # With a constant, each copy of the walk is compiled without the other's arithmetic.
     if lists.squared:
-        _walk(tree, lists, tile, stack, np.bool_(True))
+        _walk(tree, lists, tile, stack, True)
     else:
-        _walk(tree, lists, tile, stack, np.bool_(False))
+        _walk(tree, lists, tile, stack, False)
 
 
 @inlined
@@ -110,9 +110,8 @@ def _scan_leaf(tree: Tree, lists: Shortlists, leaf: int, visitors: int, squared:
         due |= add_rows(lists, c, leaf, occupied, for_c) << c
     while visitors:
         lane, visitors = _take(visitors)
-        due |= (
-            add_rows(lists, lane, leaf, occupied, _score_one(lists, block, lane, squared)) << lane
-        )
+        scores = _score_one(lists, block, lane, squared)
+        due |= add_rows(lists, lane, leaf, occupied, scores) << lane
     while due:
         lane, due = _take(due)
         trim(lists, lane, lists.wanted // 8)

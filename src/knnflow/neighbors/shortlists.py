@@ -24,8 +24,7 @@ from knnflow.neighbors.distances import COSINE, MANHATTAN, SAME_DIRECTION
 from knnflow.neighbors.lanes import Lanes, count_bits, filled, first_bit, largest, load, store
 from knnflow.neighbors.tree import WIDTH, Tree, aligned, coordinate
 
-CLOSED = -1.0  # The limit of a list that has overflowed, or of a lane without a query.
-
+_OVERFLOWED = -1.0  # A limit that nothing passes.
 _ROUNDING = 2.0**-24
 _UNDERFLOW = 2.0**-60
 _FAR = 2.0**50  # A coordinate past this could overflow float32 when squared and summed.
@@ -85,14 +84,25 @@ def add_rows(lists: Shortlists, lane: int, leaf: int, occupied: int, scores: Lan
         return False
     start = size = lists.sizes[lane]
     listed, slots = lists.scores[lane], lists.slots[lane]
-    store(listed, start, scores)
+    store(listed, start, scores)  # All 64, and then those that passed move up.
     while passed:
         row = first_bit(passed)
-        listed[np.uint64(size)] = listed[np.uint64(start + row)]
-        slots[np.uint64(size)] = leaf * WIDTH + row
+        listed[size] = listed[start + row]
+        slots[size] = leaf * WIDTH + row
         size, passed = size + 1, passed & passed - 1
     lists.sizes[lane] = size
     return bool(size >= lists.due[lane])
+
+
+@inlined
+def close_list(lists: Shortlists, lane: int, tree: Tree, rows: Integers) -> int:
+    """Write out the rows on the final list and give their number, or 0 if it overflowed."""
+    if lists.limits[lane] == _OVERFLOWED:
+        return 0
+    trim(lists, lane, 1)
+    for i in range(lists.sizes[lane]):
+        rows[i] = tree.rows[lists.slots[lane, i]]
+    return int(lists.sizes[lane])
 
 
 @shared
@@ -102,14 +112,13 @@ def trim(lists: Shortlists, lane: int, spare: int) -> None:
     store(scores, size, filled(np.float32(np.nan), WIDTH))
     enough = _enough(scores, size, lists.wanted, spare)
     limit = min(lists.limits[lane], np.float32(_limit(lists, lane, enough)))
-    kept = np.uint64(0)
-    for i in range(np.uint64(size)):
+    kept, room = 0, len(scores) - 2 * WIDTH
+    for i in range(size):
         score = scores[i]
         scores[kept], slots[kept] = score, slots[i]
-        kept += np.uint64(score <= limit)
-    size, room = np.int64(kept), len(scores) - 2 * WIDTH
-    lists.sizes[lane], lists.due[lane] = size, min(2 * size, room + 1)
-    lists.limits[lane] = limit if size <= room else CLOSED
+        kept += score <= limit
+    lists.sizes[lane], lists.due[lane] = kept, min(2 * kept, room + 1)
+    lists.limits[lane] = limit if kept <= room else _OVERFLOWED
 
 
 @inlined

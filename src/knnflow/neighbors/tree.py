@@ -19,7 +19,7 @@ ROOT = 1
 
 _PEAK_EXPONENT = 40  # Far from float32's overflow when squared, and further from its underflow.
 _SAMPLE = 16
-_ROWS_PER_THREAD = 8192
+_ROWS_PER_THREAD = 2**15
 _ROW = 2**32 - 1  # While rows are being split, the bits above these hold the sort key.
 
 
@@ -62,9 +62,9 @@ def plant(points: Points, arranged: bool, jobs: int) -> Tree:
 
 
 def aligned(shape: tuple[int, ...]) -> Singles:
-    """An empty array that starts on a cache line, so that no vector straddles two."""
+    """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    spare = np.empty(size + 16, np.float32)
+    spare = np.zeros(size + 16, np.float32)
     start = -spare.ctypes.data % 64 // 4
     return spare[start : start + size].reshape(shape)
 
@@ -168,12 +168,12 @@ def _partition(keys: Integers, middle: int) -> None:
         seed = seed * 48271 % (2**31 - 1)
         chosen = low + (seed * (high - low) >> 31)
         pivot, keys[chosen] = keys[chosen], keys[low]
-        below = np.uint64(low + 1)
+        below = np.uint64(low + 1)  # Unsigned, to spare the test for a negative index.
         for i in range(np.uint64(low + 1), np.uint64(high)):
             key = keys[i]
             keys[i], keys[below] = keys[below], key
             below += np.uint64(key < pivot)
-        place = np.int64(below) - 1
+        place = int(np.int64(below)) - 1
         keys[low], keys[place] = keys[place], pivot
         low, high = (place + 1, high) if place < middle else (low, place)
 

@@ -1,0 +1,145 @@
+"""Exact search against the fastest peer for each table and distance.
+
+Run `python -m benchmarks.search`. Every contender builds its index and answers the same queries
+on the same threads, starting from the same float64 arrays.
+"""
+
+import statistics
+from functools import partial
+
+import faiss
+import numpy as np
+from scipy.spatial import cKDTree
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize, scale
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import TABLES, median_seconds, print_table
+from knnflow.neighbors import Index
+
+try:
+    from sklearnex.neighbors import NearestNeighbors as IntelNeighbors
+except ImportError:  # It is built for x86 only.
+    IntelNeighbors = None
+
+K = 31
+THREADS = 2
+QUERIES = 5000
+REPEATS = 5
+DISTANCES = ("euclidean", "manhattan", "cosine")
+GAUSSIAN_SHAPES = ((3000, 10), (20_000, 30), (50_000, 64), (100_000, 10), (200_000, 4))
+TRIAL_QUERIES = 250
+
+
+def ours(points, queries, distance):
+    return Index(points, distance).nearest(queries, K, THREADS).distances
+
+
+def estimator(kind, algorithm, points, queries, distance):
+    model = kind(n_neighbors=K, algorithm=algorithm, metric=distance, n_jobs=THREADS)
+    return model.fit(points).kneighbors(queries)[0]
+
+
+def ckdtree(points, queries, distance):
+    tree = cKDTree(points, balanced_tree=False)  # Quicker to build, and no slower to search.
+    return tree.query(queries, K, p=1 if distance == "manhattan" else 2, workers=THREADS)[0]
+
+
+def faiss_flat(points, queries, distance):
+    metric = faiss.METRIC_L1 if distance == "manhattan" else faiss.METRIC_L2
+    index = faiss.IndexFlat(points.shape[1], metric)
+    index.add(points.astype(np.float32))
+    found = index.search(queries.astype(np.float32), K)[0]
+    return found if distance == "manhattan" else np.sqrt(found)
+
+
+PEERS = {
+    "scikit-learn brute": partial(estimator, NearestNeighbors, "brute"),
+    "scikit-learn k-d tree": partial(estimator, NearestNeighbors, "kd_tree"),
+    "cKDTree": ckdtree,
+    "faiss flat": faiss_flat,
+}
+if IntelNeighbors:
+    PEERS["intelex brute"] = partial(estimator, IntelNeighbors, "brute")
+    PEERS["intelex k-d tree"] = partial(estimator, IntelNeighbors, "kd_tree")
+
+
+def ask(peer, points, queries, distance):
+    """Cosine goes through unit vectors, which opens each peer's fastest Euclidean path to it."""
+    if distance == "cosine":
+        return peer(normalize(points), normalize(queries), "euclidean") ** 2 / 2
+    return peer(points, queries, distance)
+
+
+def real_tables():
+    if not TABLES.is_dir():
+        return
+    read = partial(np.loadtxt, delimiter=",")
+    yield "letter", read(TABLES / "letter.arff", comments=("%", "@"), usecols=range(16))
+    yield "satellite", np.loadtxt(TABLES / "sat.trn", usecols=range(36))
+    digits = [read(TABLES / f"optdigits.{part}", usecols=range(64)) for part in ("tra", "tes")]
+    yield "optical digits", np.concatenate(digits)
+
+
+def tables():
+    """Each table's name, z-scored points and held-out queries."""
+    rng = np.random.default_rng(0)
+    for name, values in real_tables():
+        values, held_out = rng.permutation(scale(values)), len(values) // 5
+        yield name, values[held_out:], values[:held_out]
+    for rows, columns in GAUSSIAN_SHAPES:
+        independent = rng.normal(size=(rows + min(rows, QUERIES), columns))
+        # Each latent direction is weaker than the last, and every column mixes them all.
+        mixing = rng.normal(size=(columns, columns)) / np.arange(1, columns + 1)[:, None]
+        yield "independent", independent[:rows], independent[rows:]
+        correlated = scale(independent @ mixing)
+        yield "correlated", correlated[:rows], correlated[rows:]
+
+
+def contending_peers(points, queries, distance):
+    """The peers that could be the fastest, judged on a few queries: some would take minutes."""
+
+    def seconds(count):
+        some = queries[:count]
+        runs = {name: partial(ask, peer, points, some, distance) for name, peer in PEERS.items()}
+        return median_seconds(runs, repeats=1)
+
+    build, trial = seconds(1), seconds(TRIAL_QUERIES)
+    rest = len(queries) / TRIAL_QUERIES - 1
+    expected = {name: trial[name] + max(trial[name] - build[name], 0) * rest for name in PEERS}
+    return sorted(PEERS, key=expected.get)[:2]
+
+
+def compare(points, queries, distance):
+    """Our time, the fastest peer's name, and its time."""
+    peers = contending_peers(points, queries, distance)
+    runs = {name: partial(ask, PEERS[name], points, queries, distance) for name in peers}
+    expected = ours(points, queries, distance)
+    for name, run in runs.items():
+        # Wide enough for faiss, which expands the squares in float32.
+        np.testing.assert_allclose(run(), expected, rtol=1e-3, atol=1e-2, err_msg=name)
+    seconds = median_seconds({"ours": partial(ours, points, queries, distance), **runs}, REPEATS)
+    fastest = min(peers, key=seconds.get)
+    return seconds["ours"], fastest, seconds[fastest]
+
+
+def main():
+    ratios = []
+
+    def rows():
+        for name, points, queries in tables():
+            for distance in DISTANCES:
+                own, peer, theirs = compare(points, queries, distance)
+                ratios.append(theirs / own)
+                size = f"{len(points):,} x {points.shape[1]}", f"{len(queries):,}"
+                times = f"{own * 1000:.1f}", peer, f"{theirs * 1000:.1f}"
+                yield name, *size, distance, *times, f"{ratios[-1]:.1f}x"
+
+    header = ["Table", "Size", "Queries", "Distance", "Ours, ms", "Fastest peer", "ms", "Ratio"]
+    with threadpool_limits(THREADS):
+        print_table(header, rows())
+    print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}x, lowest {min(ratios):.1f}x.")
+
+
+if __name__ == "__main__":
+    main()

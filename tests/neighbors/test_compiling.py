@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+from numba.core import event
+
+from knnflow.neighbors import Index, compile_kernels, vote
+from knnflow.neighbors.projection import project
+
+# The quickest kernel to compile stands for them all.
+ONE_KERNEL = """
+import numpy as np
+from numba.core import event
+from knnflow.neighbors.projection import project
+with event.install_recorder("numba:compile") as compiles:
+    assert project(np.ones((1, 2)), np.ones((2, 1))) == 2
+print("compiled" if compiles.buffer else "loaded")
+"""
+
+
+def start(script, home):
+    environment = {**os.environ, "KNNFLOW_HOME": str(home)}
+    command = [sys.executable, "-c", script]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def output(process):
+    printed, _ = process.communicate()
+    assert process.returncode == 0
+    return printed.strip()
+
+
+def test_processes_share_the_cache_and_mend_it(tmp_path):
+    home = tmp_path / "a home"
+    together = [start(ONE_KERNEL, home) for _ in range(2)]
+    assert "compiled" in [output(process) for process in together]
+    for path in home.rglob("*.nb?"):
+        path.write_bytes(path.read_bytes()[:10])
+    assert output(start(ONE_KERNEL, home)) == "compiled"
+    assert output(start(ONE_KERNEL, home)) == "loaded"
+
+
+def test_a_home_that_cannot_be_written_only_costs_time(tmp_path):
+    (tmp_path / "file").touch()
+    assert output(start(ONE_KERNEL, tmp_path / "file" / "home")) == "compiled"
+
+
+def test_importing_writes_nothing(tmp_path):
+    output(start("import knnflow.neighbors", tmp_path / "home"))
+    assert not any(tmp_path.iterdir())
+
+
+def test_cached_kernels_load_without_the_heavy_libraries():
+    compile_kernels()
+    script = "import sys, knnflow.neighbors as n; n.compile_kernels(); print(*sys.modules)"
+    modules = output(start(script, os.environ["KNNFLOW_HOME"])).split()
+    assert not {"scipy.linalg", "sklearn", "joblib", "numba.np.arraymath"} & set(modules)
+
+
+def test_no_kind_of_array_needs_another_compilation():
+    compile_kernels()
+    values = np.random.default_rng(0).integers(0, 3, (200, 4))
+    unaligned = np.frombuffer(b"." + values.astype(float).tobytes(), offset=1).reshape(200, 4)
+    arrays = [values, values.astype("f4"), values.astype(">f8"), unaligned, values[::-1, :1]]
+    with event.install_recorder("numba:compile") as compiles:
+        for points in [*arrays, np.asfortranarray(values, float)]:
+            index, k = Index(points, "cosine"), np.int32(3)
+            hood = index.neighbourhood(points, k, values[:, 0].astype("u1"), 3, np.int8(2))
+            vote(hood.squared(), np.array([1, k]), ["linear"])
+            index.voters(points[0], k, "uniform")
+            project(points, points.T)
+    assert not compiles.buffer
