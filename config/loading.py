@@ -6,11 +6,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, get_args
 
+from knnflow.config.secrets import redacted
+from knnflow.config.settings import Read
+from knnflow.config.training import Settings
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from knnflow.config.secrets import redacted
-from knnflow.config.training import Settings
 from knnflow.errors import InputError, suggestion
 
 Layer = Mapping[str, Any]
@@ -39,9 +40,26 @@ def assignment(text: str) -> Layer:
         parsed = tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
         parsed = _unquoted(value.strip())
-    for part in reversed(_key_parts(key.strip())):
-        parsed = {part: parsed}
-    return dict(parsed)
+    return nested(key.strip(), parsed)
+
+
+def nested(key: str, value: Any) -> Layer:
+    """The layer that gives a dotted key its value."""
+    for part in reversed(_key_parts(key)):
+        value = {part: value}
+    return dict(value)
+
+
+def prediction_settings(assignments: Sequence[str]) -> tuple[Read, int]:
+    """How to read a file of new cases, and on how many threads. The model fixes all else."""
+    if not assignments:
+        return Read(), -1
+    layers = [assignment(text) for text in assignments]
+    for key in (key for layer in layers for key in flattened(layer)):
+        if not key.startswith(("read.", "compute.jobs")):
+            raise InputError(f"{key} was fixed by training. Here, set only read.* or compute.jobs.")
+    settings = load_settings(*layers)
+    return settings.read, settings.compute.jobs
 
 
 def presets() -> dict[str, str]:

@@ -1,6 +1,9 @@
 """Where knnflow keeps things."""
 
 import os
+import shutil
+import sys
+import sysconfig
 from pathlib import Path
 
 import platformdirs
@@ -9,7 +12,9 @@ import platformdirs
 def home() -> Path:
     """The folder for Prefect's database and the compiled search."""
     chosen = os.environ.get("KNNFLOW_HOME")
-    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_state_path("knnflow")
+    return (
+        Path(chosen).expanduser().absolute() if chosen else platformdirs.user_state_path("knnflow")
+    )
 
 
 def store_root(chosen: str | os.PathLike[str] | None = None) -> Path:
@@ -20,3 +25,17 @@ def store_root(chosen: str | os.PathLike[str] | None = None) -> Path:
 def downloads(store: Path) -> Path:
     """The download cache. It lies beside the store, so that every folder finds the same one."""
     return store.parent / "data" / "downloads"
+
+
+def program() -> list[str]:
+    """The words that start this knnflow from the user's shell, whose PATH may not have it."""
+    script = shutil.which("knnflow", path=sysconfig.get_path("scripts"))
+    if script is None:
+        return [sys.executable, "-m", "knnflow"]
+    on_path = shutil.which("knnflow")
+    return ["knnflow" if on_path and Path(on_path).samefile(script) else shortened(Path(script))]
+
+
+def shortened(path: Path) -> str:
+    """The path from the current folder, if it lies below."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -2,10 +2,9 @@
 
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
-
 from knnflow.config.secrets import WEBHOOK_VARIABLE, redacted, redacted_webhook
 from knnflow.config.settings import Distance, Section, TableSettings, Text, VoteTies, Weights
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 Space = Literal[
     "standard",
@@ -26,6 +25,9 @@ Space = Literal[
 """The feature spaces, simplest first."""
 
 Score = Literal["brier", "accuracy", "balanced_accuracy", "f1", "roc_auc"]
+
+FRAME = "<DataFrame>"
+"""Stands among the sources for a table that was passed in memory."""
 
 Item = TypeVar("Item")
 Axis = Annotated[
@@ -95,4 +97,6 @@ class Settings(TableSettings):
     def environment(self) -> dict[str, str]:
         """The variables that a process needs in order to run from the portable settings."""
         webhook = self.notify.webhook
-        return {WEBHOOK_VARIABLE: webhook} if webhook and redacted_webhook(webhook) != webhook else {}
+        return (
+            {WEBHOOK_VARIABLE: webhook} if webhook and redacted_webhook(webhook) != webhook else {}
+        )

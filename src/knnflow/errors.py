@@ -17,7 +17,11 @@ class InputError(KnnflowError, ValueError):
 
 
 class StoreError(KnnflowError):
-    """A stored run that is damaged or too new, or a store that cannot be written."""
+    """A stored run that is damaged, or a store that cannot be written."""
+
+
+class NewerStoreError(KnnflowError):
+    """A store written by a later release. Unlike damage, it is never worked round."""
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:

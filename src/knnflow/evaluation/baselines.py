@@ -13,7 +13,9 @@ from knnflow.model.cases import Floats
 from knnflow.model.recipe import Recipe
 from knnflow.model.scaling import fit_scaler
 
-CLASSIC = Recipe(k=5, distance="euclidean", weights="distance", min_correlation=0.6, space="standard")
+CLASSIC = Recipe(
+    k=5, distance="euclidean", weights="distance", min_correlation=0.6, space="standard"
+)
 
 _REGRESSION_ROWS = 20_000
 
@@ -34,9 +36,13 @@ def logistic_regression(sample: Sample, fold: Fold, jobs: int) -> Floats:
         return majority_class(sample, fold, jobs)
     train = sample.take(fold.train[stratified_share(codes, _REGRESSION_ROWS / len(codes))])
     scaler = fit_scaler(train.cases)
-    model = LogisticRegression(max_iter=1000).fit(scaler.apply(train.cases.values), train.labels.codes)
+    model = LogisticRegression(max_iter=1000).fit(
+        scaler.apply(train.cases.values), train.labels.codes
+    )
     probabilities = np.zeros((len(fold.test), len(sample.labels.classes)))
-    probabilities[:, model.classes_] = model.predict_proba(scaler.apply(sample.cases.values[fold.test]))
+    probabilities[:, model.classes_] = model.predict_proba(
+        scaler.apply(sample.cases.values[fold.test])
+    )
     return probabilities
 
 

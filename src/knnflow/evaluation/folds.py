@@ -23,7 +23,9 @@ class Fold:
         return Fold(rows[self.train], rows[self.test], self.repeat)
 
 
-def split(sample: Sample, count: int, repeats: int, seed: int, limit: int | None = None) -> list[Fold]:
+def split(
+    sample: Sample, count: int, repeats: int, seed: int, limit: int | None = None
+) -> list[Fold]:
     """Deal the units to folds, class by class.
 
     With a `limit`, only about that many rows are held out in a repeat, from as few

@@ -14,10 +14,10 @@ from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.sample import Sample
 from knnflow.model.cases import Cases, Floats, Ints
 from knnflow.model.labels import Labels
-from knnflow.model.scaling import fit_scaler
-from knnflow.model.selection import correlations, select_features
-from knnflow.model.spaces import Spaces, takes_logs
 from knnflow.model.recipe import Recipe
+from knnflow.model.scaling import fit_scaler
+from knnflow.model.selection import correlations, strong_enough
+from knnflow.model.spaces import Spaces, takes_logs
 from knnflow.neighbors import Index, Neighbourhood, vote
 
 _SHARES_AT_ONCE = 4_000_000
@@ -68,7 +68,7 @@ def tally(sample: Sample, fold: Fold, grid: Grid, jobs: int) -> Floats:
     by_columns: dict[tuple[bytes, str, Distance], Floats] = {}
     tallies = []
     for minimum, group in itertools.groupby(grid.setups, lambda setup: setup.min_correlation):
-        columns, setups = select_features(strengths, minimum), list(group)
+        columns, setups = strong_enough(strengths, minimum), list(group)
         keys = {setup: (columns.tobytes(), setup.space, setup.distance) for setup in setups}
         # Two minimums often keep the same columns.
         fresh = [setup for setup in setups if keys[setup] not in by_columns]

@@ -28,7 +28,9 @@ def area(value: float, members: float, others: float) -> Estimate:
     """Newcombe's score interval for ROC AUC, which stays wide for a perfect area on few cases."""
     areas = np.linspace(0, 1, 20_001)
     shape = (1 - areas) / (2 - areas) + areas / (1 + areas)
-    variances = areas * (1 - areas) * (1 + ((members + others) / 2 - 1) * shape) / (members * others)
+    variances = (
+        areas * (1 - areas) * (1 + ((members + others) / 2 - 1) * shape) / (members * others)
+    )
     inside = np.append(areas[(areas - value) ** 2 <= Z * Z * variances], value)
     return Estimate(value, float(inside.min()), float(inside.max()))
 

@@ -3,18 +3,21 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from knnflow.evaluation.baselines import BASELINES
 from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.plan import Plan
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.scores import Outcomes, accuracy_gain, measure
-from knnflow.evaluation.summary import Baseline
+from knnflow.evaluation.summary import Assessment, Baseline, Performance
 from knnflow.evaluation.tuning import tune
 from knnflow.evaluation.workers import Workers
 from knnflow.model.cases import Floats, Ints
 from knnflow.model.decision import Verdicts
 from knnflow.model.voter import follow_recipe
+
+MIN_SUBGROUP, MAX_SUBGROUPS = 5, 20
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,27 @@ class HeldOut:
     selected: Floats
     baselines: dict[str, Baseline]
     at_half: Outcomes | None
+
+    def assess(self, subgroups: NDArray[np.object_] | None = None) -> Assessment:
+        """`subgroups` names the subgroup of each of the sample's rows."""
+        return Assessment(
+            performance=measure(self.outcomes),
+            baselines=self.baselines,
+            at_half=measure(self.at_half).scores if self.at_half else None,
+            subgroups={} if subgroups is None else self._by_subgroup(subgroups[self.rows]),
+        )
+
+    def _by_subgroup(self, names: NDArray[np.object_]) -> dict[str, Performance]:
+        found, codes, sizes = np.unique(names.astype(str), return_inverse=True, return_counts=True)
+        # A subgroup of a few cases has no usable score, and its name could point to a patient.
+        large = np.flatnonzero(sizes >= MIN_SUBGROUP * self.outcomes.repeat_count)
+        shown = np.sort(large[np.argsort(-sizes[large], kind="stable")[:MAX_SUBGROUPS]])
+        return {
+            str(found[code]) or "(missing)": measure(
+                self.outcomes.take(np.flatnonzero(codes == code))
+            )
+            for code in shown
+        }
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,9 @@ def plan_search(sample: Sample, settings: Settings, folds: list[Fold] | None = N
         raise InputError("Folds need at least two patients, but there is only one sample.")
     if plan.shortcuts or plan.repeats < asked.repeats:
         plan = plan.noting(_shortcuts_note(plan, rows))
-    return _with_possible_k(plan, min(len(fold.train) for fold in folds or plan.search_folds(sample)))
+    return _with_possible_k(
+        plan, min(len(fold.train) for fold in folds or plan.search_folds(sample))
+    )
 
 
 def plan_training(sample: Sample, settings: Settings) -> Plan:

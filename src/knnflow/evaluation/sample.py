@@ -51,9 +51,13 @@ def arrange(cases: Cases, labels: Labels, groups: Ints | None = None) -> Sample:
     keys = row_keys(cases.values, columns)
     rows = np.argsort(keys)
     if (np.diff(keys[rows]) == 0).any():
-        tie_breaks = [totals(keys, codes)[codes] for codes in (groups, labels.codes) if codes is not None]
+        tie_breaks = [
+            totals(keys, codes)[codes] for codes in (groups, labels.codes) if codes is not None
+        ]
         rows = np.lexsort((*tie_breaks, keys))
-    ordered = Cases(tuple(cases.columns[c] for c in columns), _reordered(cases.values, rows, columns))
+    ordered = Cases(
+        tuple(cases.columns[c] for c in columns), _reordered(cases.values, rows, columns)
+    )
     units = fold_units(ordered.values, keys[rows], None if groups is None else groups[rows])
     return Sample(ordered, labels.take(rows), units, rows, columns)
 

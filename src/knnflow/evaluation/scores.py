@@ -8,7 +8,7 @@ from knnflow.evaluation import intervals
 from knnflow.evaluation.criteria import brier_range, concordance, scored_classes
 from knnflow.evaluation.summary import ClassScores, Estimate, Flagged, Performance, Scores
 from knnflow.model.cases import Bools, Floats, Ints
-from knnflow.model.classifier import NO_PREDICTION
+from knnflow.model.classifier import NO_PREDICTION, Answers
 from knnflow.model.labels import Labels
 
 
@@ -24,6 +24,25 @@ class Outcomes:
     patients: Ints
     folds: Ints
     repeats: Ints
+
+    @staticmethod
+    def of(answers: Answers, truth: Labels, patients: Ints) -> "Outcomes":
+        """One model's answers. `truth` may list more classes, after those that the model knows."""
+        known = answers.probabilities.shape[1]
+        probabilities = np.zeros((len(truth.codes), len(truth.classes)))
+        probabilities[:, :known] = np.nan_to_num(answers.probabilities, nan=1 / known)
+        unsure = answers.flags["uncertain"] | (answers.predicted == NO_PREDICTION)
+        once = np.zeros(len(truth.codes), np.int64)
+        return Outcomes(
+            truth,
+            probabilities,
+            answers.predicted,
+            unsure,
+            answers.flags["unusual"],
+            patients,
+            once,
+            once,
+        )
 
     @property
     def repeat_count(self) -> int:
@@ -90,7 +109,9 @@ def _class_scores(outcomes: Outcomes, code: int) -> ClassScores:
 
 
 def _share(outcomes: Outcomes, hits: Bools, among: Bools) -> Estimate | None:
-    return intervals.wilson(float(hits[among].mean()), _size(outcomes, among)) if among.any() else None
+    return (
+        intervals.wilson(float(hits[among].mean()), _size(outcomes, among)) if among.any() else None
+    )
 
 
 def _size(outcomes: Outcomes, among: Bools) -> float:

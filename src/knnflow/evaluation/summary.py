@@ -71,6 +71,11 @@ class Performance:
     confusion: list[list[int]]
     flagged: Flagged
 
+    def headline(self) -> list[str]:
+        """The scores to show, without the one that is another under a second name."""
+        repeated = "balanced_accuracy" if self.positive is None else "recall"
+        return [name for name in SCORE_TITLES if name in self.scores and name != repeated]
+
     def counts(self) -> dict[str, tuple[int, int]]:
         """The scores that are a share of cases, as (so many, out of so many)."""
         table, sizes = self.confusion, [scores.cases for scores in self.classes.values()]
@@ -110,3 +115,27 @@ class Assessment:
     baselines: dict[str, Baseline]
     at_half: Scores | None
     subgroups: dict[str, Performance]
+
+
+@dataclass(frozen=True)
+class ScoreChange:
+    """`verdict` is `better`, `worse` or `within noise`."""
+
+    first: Estimate
+    second: Estimate
+    change: Estimate
+    within_noise: bool
+    verdict: str
+
+
+def score_changes(first: Performance, second: Performance) -> dict[str, ScoreChange]:
+    """With another positive class most scores mean something else, so those are left out."""
+    is_alike = (first.positive or "").casefold() == (second.positive or "").casefold()
+    changes = {}
+    for name in second.headline() if is_alike else ("accuracy", "balanced_accuracy", "brier"):
+        if (before := first.scores[name]) and (after := second.scores[name]):
+            change = after.minus(before)
+            direction = "better" if (change.value > 0) != (name == "brier") else "worse"
+            verdict = direction if change.excludes_zero else "within noise"
+            changes[name] = ScoreChange(before, after, change, not change.excludes_zero, verdict)
+    return changes

@@ -38,7 +38,9 @@ def tune(sample: Sample, plan: Plan, workers: Workers, folds: list[Fold] | None 
         grid = replace(grid, setups=_shortlist(grid, screening))
     leaderboard = _compare(sample, folds, grid, workers)
     recipe = leaderboard.recipes[leaderboard.best]
-    return Tuning(leaderboard, screening, _fit_rule(sample, first_pass(folds), recipe, plan, workers))
+    return Tuning(
+        leaderboard, screening, _fit_rule(sample, first_pass(folds), recipe, plan, workers)
+    )
 
 
 def poll(sample: Sample, fold: Fold, how: tuple[Recipe, VoteTies], jobs: int) -> Ballots:

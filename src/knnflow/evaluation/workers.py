@@ -8,8 +8,10 @@ from functools import cache
 from typing import TypeVar
 
 import joblib
+import pyarrow
 from threadpoolctl import ThreadpoolController
 
+from knnflow.config.threads import thread_count
 from knnflow.config.training import Compute
 from knnflow.errors import InputError, KnnflowError
 from knnflow.evaluation.folds import Fold
@@ -72,21 +74,22 @@ def hire(compute: Compute, sample: Sample) -> Iterator[Workers]:
         yield Workers(jobs, remote=True)
 
 
-def thread_count(jobs: int | None) -> int:
-    """Resolve scikit-learn's convention: None is one, -1 every core, -2 all but one."""
-    jobs = 1 if jobs is None else jobs
-    return jobs if jobs > 0 else max(_cores() + 1 + jobs, 1)
+@contextmanager
+def bounded_threads(compute: Compute) -> Iterator[None]:
+    """Hold Arrow's threads, which read tables, and BLAS's to what the settings allow."""
+    before = pyarrow.cpu_count()
+    pyarrow.set_cpu_count(thread_count(compute.jobs))
+    try:
+        with one_blas_thread():
+            yield
+    finally:
+        pyarrow.set_cpu_count(before)
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1):
         yield
-
-
-@cache
-def _cores() -> int:
-    return int(joblib.cpu_count())
 
 
 @cache

@@ -66,7 +66,9 @@ class _Likelihood:
         hessian[0, 0] += np.vdot(p, centred**2)
         hessian[0, 1:] = hessian[1:, 0] = (p * centred).sum(axis=0)
         hessian[1:, 1:] += np.diag(p.sum(axis=0)) - p.T @ p
-        return np.asarray(np.linalg.solve(hessian, gradient + self._priors * (weights - self.start)))
+        return np.asarray(
+            np.linalg.solve(hessian, gradient + self._priors * (weights - self.start))
+        )
 
     def _probabilities(self, weights: Floats) -> Floats:
         return _softmax(weights[0] * self._evidence + weights[1:])

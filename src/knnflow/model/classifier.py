@@ -19,6 +19,14 @@ class Answers:
     predicted: Ints
     flags: dict[str, Bools]
 
+    @staticmethod
+    def joined(parts: "list[Answers]") -> "Answers":
+        return Answers(
+            np.concatenate([part.probabilities for part in parts]),
+            np.concatenate([part.predicted for part in parts]),
+            {name: np.concatenate([part.flags[name] for part in parts]) for name in parts[0].flags},
+        )
+
 
 @dataclass(frozen=True)
 class Classifier:
@@ -50,5 +58,6 @@ class Classifier:
         return Answers(
             probabilities=np.where(answered[:, None], verdicts.probabilities, np.nan),
             predicted=np.where(answered, verdicts.predicted, NO_PREDICTION),
-            flags={name: on & answered for name, on in flags.items()} | {"too_many_missing": ~answered},
+            flags={name: on & answered for name, on in flags.items()}
+            | {"too_many_missing": ~answered},
         )

@@ -64,5 +64,7 @@ def medians(values: Floats) -> Floats:
 
 def _commonest(codes: Floats) -> tuple[Ints, Floats]:
     counts = np.bincount(codes[codes >= 0].astype(np.int64), minlength=1)
-    kept = np.sort(np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts), 1, MAX_LEVELS)])
+    kept = np.sort(
+        np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts), 1, MAX_LEVELS)]
+    )
     return kept, counts[kept] / max(counts.sum(), 1)

@@ -15,8 +15,11 @@ class Recipe:
     min_correlation: float
     space: str
 
+    @property
+    def neighbours(self) -> str:
+        return f"k = {self.k}, {self.distance} distance, {_VOTES[self.weights]}"
+
     def __str__(self) -> str:
         return (
-            f"k = {self.k}, {self.distance} distance, {_VOTES[self.weights]}, "
-            f"{self.space} space, minimum correlation {self.min_correlation:g}"
+            f"{self.neighbours}, {self.space} space, minimum correlation {self.min_correlation:g}"
         )

@@ -1,5 +1,7 @@
 """Choosing input columns by the size of their correlation with the label."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from knnflow.model.cases import Cases, Floats, Ints
@@ -8,6 +10,19 @@ from knnflow.model.labels import Labels
 
 CONSTANT = -1.0
 """Stands for the correlation of a column that does not vary, which no minimum keeps."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The selected `columns`, and the `correlations` of all."""
+
+    columns: Ints
+    correlations: Floats
+
+
+def select_features(cases: Cases, labels: Labels, minimum: float) -> Selection:
+    strengths = correlations(cases, labels)
+    return Selection(strong_enough(strengths, minimum), strengths)
 
 
 def correlations(cases: Cases, labels: Labels) -> Floats:
@@ -28,7 +43,7 @@ def correlations(cases: Cases, labels: Labels) -> Floats:
     return strongest
 
 
-def select_features(strengths: Floats, minimum: float) -> Ints:
+def strong_enough(strengths: Floats, minimum: float) -> Ints:
     """The columns that reach the minimum correlation or, when none does, the strongest."""
     kept = np.flatnonzero(strengths >= minimum)
     return kept if len(kept) else np.array([strengths.argmax()])

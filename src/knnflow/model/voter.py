@@ -10,7 +10,7 @@ from knnflow.model.cases import Bools, Cases, Floats, Ints
 from knnflow.model.labels import Labels
 from knnflow.model.recipe import Recipe
 from knnflow.model.scaling import Scaler, fit_scaler
-from knnflow.model.selection import correlations, select_features
+from knnflow.model.selection import select_features
 from knnflow.model.spaces import Projection, Spaces, takes_logs
 from knnflow.neighbors import Index, vote
 
@@ -105,14 +105,16 @@ def fit_voter(
         plain_scaler = fit_scaler(selected)
         spaces = Spaces(plain_scaler.apply(selected.values), labels)
     decorrelation = spaces.fit_decorrelation()
-    return Voter(recipe, vote_ties, selected, labels, scaler, projection, plain_scaler, decorrelation)
+    return Voter(
+        recipe, vote_ties, selected, labels, scaler, projection, plain_scaler, decorrelation
+    )
 
 
 def follow_recipe(
     cases: Cases, labels: Labels, recipe: Recipe, vote_ties: VoteTies
 ) -> tuple[Ints, Voter]:
     """Select, scale and fit. Returns the selected columns beside the voter that reads them."""
-    columns = select_features(correlations(cases, labels), recipe.min_correlation)
+    columns = select_features(cases, labels, recipe.min_correlation).columns
     selected = cases.only(columns)
     scaler = fit_scaler(selected, takes_logs(recipe.space))
     return columns, fit_voter(selected, labels, scaler, recipe, vote_ties)

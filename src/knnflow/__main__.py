@@ -1,0 +1,3 @@
+from knnflow.cli import main
+
+main()

@@ -1,0 +1,82 @@
+"""The commands that use a model: `predict` and `evaluate`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from knnflow.cli.options import JsonOption, NameOption, RunOption, SetOption, StoreOption
+from knnflow.cli.output import note, print_json, say
+
+if TYPE_CHECKING:
+    from knnflow.config.settings import Read
+    from knnflow.prediction.model import Model
+
+Cases = Annotated[str, Parameter(help="The cases; - is standard input.", allow_leading_hyphen=True)]
+
+
+def predict(
+    file: Cases,
+    /,
+    *,
+    output: Annotated[
+        Path | None, Parameter(name=["--output", "-o"], help="Write CSV, or JSON, to this file.")
+    ] = None,
+    explain: Annotated[bool, Parameter(help="Add the training rows that voted.")] = False,
+    name: NameOption = None,
+    run: RunOption = None,
+    assignments: SetOption = (),
+    store: StoreOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Classify new cases: a table on a terminal, CSV otherwise."""
+    from knnflow.cli.delivering import check_output, deliver
+
+    check_output(output, file)
+    model, read = _model_for(file, name, run, assignments, store)
+    deliver(model.predict_batches(file, explain=explain, read=read, tell=note), output, json)
+
+
+def evaluate(
+    file: Cases,
+    /,
+    *,
+    name: NameOption = None,
+    run: RunOption = None,
+    assignments: SetOption = (),
+    store: StoreOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Score a stored model on labelled cases."""
+    from knnflow.cli.describing import print_confusion, print_performance
+
+    model, read = _model_for(file, name, run, assignments, store)
+    performance = model.evaluate(file, read=read, tell=note)
+    if json:
+        figures = asdict(performance)
+        about = {
+            "run_id": model.run_id,
+            "name": model.run.manifest.name,
+            "rows": figures.pop("cases"),
+        }
+        print_json(
+            about | figures | {"classes": list(figures["classes"]), "by_class": figures["classes"]}
+        )
+        return
+    say(f"Run {model.run_id} on {performance.cases:,} labelled cases", style="bold")
+    print_performance(performance)
+    print_confusion(performance)
+
+
+def _model_for(
+    file: str, name: str | None, run: str | None, assignments: Sequence[str], store: str | None
+) -> tuple["Model", "Read"]:
+    from knnflow.config.loading import prediction_settings
+    from knnflow.prediction.choice import run_for
+    from knnflow.prediction.model import Model
+    from knnflow.store.root import Store
+
+    read, jobs = prediction_settings(assignments)
+    return Model.of(run_for(file, read, Store(store), name, run, note), jobs), read

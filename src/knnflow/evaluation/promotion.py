@@ -1,0 +1,112 @@
+"""The promotion check: a new run goes live unless there is evidence against it.
+
+Reasons name columns and classes but quote no cell, since they are sent to Prefect and webhooks.
+"""
+
+from collections.abc import Iterator
+
+from knnflow.dataset.names import key
+from knnflow.errors import listing
+from knnflow.evaluation.changes import Changes, Contender
+from knnflow.evaluation.summary import SCORE_TITLES, Estimate, Performance
+
+_WORSE_BY = 0.01
+_RELABELLED_ROWS, _RELABELLED_SHARE = 5, 0.1
+_AREA_LOST, _RECALL_LOST = 0.05, 0.2
+_ALARMS_SHOWN = 5
+
+
+def objections(new: Contender, changes: Changes | None) -> list[str]:
+    """The reasons to hold the new run, in plain words. `changes` is None without a live run."""
+    reasons = list(_guessing(new))
+    if changes:
+        for check in (
+            _other_classes,
+            _lost_rows,
+            _new_leaks,
+            _moved_columns,
+            _contradiction,
+            _worse,
+        ):
+            reasons += check(new, changes)
+    return reasons
+
+
+def _guessing(new: Contender) -> Iterator[str]:
+    area = new.performance.scores["roc_auc"]
+    if area is None or area.low <= 0.5:
+        yield f"It is no better than guessing: the interval of its ROC AUC, {area}, reaches 0.5."
+
+
+def _other_classes(new: Contender, changes: Changes) -> Iterator[str]:
+    before, after = changes.live.labels.classes, new.labels.classes
+    if {name.casefold() for name in before} != {name.casefold() for name in after}:
+        yield f"Its classes are {listing(after)}, but the live run's are {listing(before)}."
+
+
+def _lost_rows(new: Contender, changes: Changes) -> Iterator[str]:
+    if 2 * new.rows < changes.live.rows:
+        yield f"It has lost most of the rows: {new.rows:,}, down from {changes.live.rows:,}."
+
+
+def _new_leaks(new: Contender, changes: Changes) -> Iterator[str]:
+    known = {key(name) for name in changes.live.leaks}
+    if leaks := [repr(name) for name in new.leaks if key(name) not in known]:
+        yield f"A column newly gives the label away: {listing(leaks)}. Leave it out with --drop."
+
+
+def _moved_columns(new: Contender, changes: Changes) -> Iterator[str]:
+    excused = {key(name) for name in (*new.dropped, *changes.live.leaks)}
+    used = {key(name) for name in (*changes.live.used, *new.used)} - excused
+    moved = [shift for shift in changes.shifts if shift.alarm and key(shift.column) in used]
+    for shift in moved[:_ALARMS_SHOWN]:
+        yield f"Column {shift.column!r} {shift.alarm}."
+    if rest := moved[_ALARMS_SHOWN:]:
+        yield f"More columns have moved: {listing(repr(shift.column) for shift in rest)}."
+
+
+def _contradiction(new: Contender, changes: Changes) -> Iterator[str]:
+    if changes.relabelled >= max(_RELABELLED_ROWS, _RELABELLED_SHARE * changes.recognised):
+        yield (
+            f"It contradicts the live run's cases: {changes.relabelled:,} of {changes.recognised:,} "
+            "shared rows now have another label. Were the labels swapped?"
+        )
+    elif _reads_as_before(new, changes):
+        losses = (
+            loss for trial in changes.trials for loss in _losses(trial, changes.live.performance)
+        )
+        if loss := next(losses, None):
+            yield f"Its labels contradict the live run's cases: {loss}. Were the labels swapped?"
+
+
+def _reads_as_before(new: Contender, changes: Changes) -> bool:
+    """Whether the live model can be expected to work on the new table at all."""
+    used = {key(name) for name in changes.live.used}
+    present = {key(column.name) for column in new.cases.columns}
+    return used <= present and not any(s.alarm and key(s.column) in used for s in changes.shifts)
+
+
+def _losses(trial: Performance, expected: Performance) -> Iterator[str]:
+    now, before = trial.scores["roc_auc"], expected.scores["roc_auc"]
+    if now and before and _clearly_below(now, before, _AREA_LOST):
+        yield f"the live model's ROC AUC on them is {now.value:.2f}, down from {before.value:.2f}"
+    for name, scores in expected.classes.items():
+        now, before = trial.classes[name].recall, scores.recall
+        if now and before and _clearly_below(now, before, _RECALL_LOST):
+            yield f"the live model agrees on {now.value:.0%} of {name!r}, down from {before.value:.0%}"
+
+
+def _worse(new: Contender, changes: Changes) -> Iterator[str]:
+    live = changes.live
+    # Other settings, or the loss of a leaking column, can rightly lower the score.
+    if new.method != live.method or len(new.leaks) < len(live.leaks):
+        return
+    for name in ("roc_auc", "balanced_accuracy"):
+        now, before = new.performance.scores[name], live.performance.scores[name]
+        if now and before and _clearly_below(now, before, _WORSE_BY):
+            yield f"It is clearly worse than the live run: {SCORE_TITLES[name]} {now} against {before}."
+            return
+
+
+def _clearly_below(now: Estimate, before: Estimate, margin: float) -> bool:
+    return now.high < before.low and now.value < before.value - margin

@@ -1,0 +1,1 @@
+"""Using a stored model: predictions, their explanations, and scores on labelled cases."""

@@ -1,0 +1,80 @@
+"""Scoring a stored model on labelled cases."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from knnflow.dataset.cells import Texts
+from knnflow.dataset.new_cases import Batch
+from knnflow.errors import InputError, listing
+from knnflow.evaluation.fingerprints import Keys, row_keys
+from knnflow.evaluation.scores import Outcomes, measure
+from knnflow.evaluation.summary import Performance
+from knnflow.evaluation.twins import is_distinctive
+from knnflow.model.cases import Cases, Ints
+from knnflow.model.classifier import NO_PREDICTION, Answers, Classifier
+from knnflow.model.labels import Labels
+
+_MAX_UNKNOWN_CLASSES = 100
+
+
+def score_batches(
+    classifier: Classifier, answered: Iterable[tuple[Batch, Answers]], tell: Callable[[str], None]
+) -> Performance:
+    """A class that the model never saw, or a case that it cannot answer, counts as wrong."""
+    diagnoses, groups, keys, answers = [], [], [], []
+    for batch, answer in answered:
+        assert batch.diagnoses is not None
+        diagnoses.append(batch.diagnoses)
+        groups.append(
+            np.full(len(batch.cases), "", object) if batch.groups is None else batch.groups
+        )
+        keys.append(row_keys(batch.cases.values))
+        answers.append(answer)
+    truth = _labels(np.concatenate(diagnoses), classifier.voter.labels)
+    labelled = np.flatnonzero(truth.codes >= 0)
+    if not len(labelled):
+        raise InputError(
+            "No case has a label, so there is nothing to score. Use `knnflow predict`."
+        )
+    outcomes = Outcomes.of(Answers.joined(answers), truth, _patients(np.concatenate(groups)))
+    outcomes = outcomes.take(labelled)
+    seen = _seen_in_training(classifier.voter.cases, np.concatenate(keys)[labelled])
+    for caveat in _caveats(outcomes, len(truth.codes), len(classifier.classes), seen):
+        tell(caveat)
+    return measure(outcomes)
+
+
+def _labels(diagnoses: Texts, known: Labels) -> Labels:
+    unknown = sorted(set(diagnoses) - {"", *known.classes})
+    if len(unknown) > _MAX_UNKNOWN_CLASSES:
+        raise InputError(
+            f"The file has {len(unknown):,} labels that the model never saw. Check its target column."
+        )
+    classes = (*known.classes, *unknown)
+    return Labels(classes, pd.Index(classes).get_indexer(pd.Index(diagnoses)), known.positive)
+
+
+def _patients(groups: Texts) -> Ints:
+    return np.where(groups == "", -1 - np.arange(len(groups)), pd.factorize(groups)[0])
+
+
+def _seen_in_training(training: Cases, keys: Keys) -> int:
+    known = row_keys(training.values)
+    shared = np.flatnonzero(np.isin(known, keys))
+    return int(np.isin(keys, known[shared[is_distinctive(training.values, shared)]]).sum())
+
+
+def _caveats(outcomes: Outcomes, rows: int, known: int, seen: int) -> Iterator[str]:
+    if unlabelled := rows - len(outcomes.predicted):
+        yield f"Rows left out for want of a label: {unlabelled:,}."
+    if unknown := outcomes.truth.classes[known:]:
+        yield f"Counted as wrong, since the model never saw the class: {listing(unknown)}."
+    if unanswered := int((outcomes.predicted == NO_PREDICTION).sum()):
+        yield f"Cases counted as wrong, since most of their values are missing: {unanswered:,}."
+    if seen:
+        yield (
+            f"{seen:,} of these cases are among the model's training rows, so the scores "
+            "flatter it. `knnflow show` gives its held-out scores."
+        )

@@ -1,0 +1,51 @@
+"""What Prefect's UI shows of a run. It renders Markdown unescaped, so all text is escaped here."""
+
+import re
+from typing import Any
+
+from knnflow.errors import listing
+from knnflow.evaluation.summary import SCORE_TITLES
+from knnflow.report import wording
+from knnflow.store.details import ScoresRecord
+from knnflow.store.summary import RunSummary
+from knnflow.store.training import Training
+
+_LEADERS = 20
+
+
+def summary(run: RunSummary, scores: ScoresRecord) -> str:
+    performance, baselines = scores.assessment.performance, scores.assessment.baselines
+    paragraphs = [
+        f"## {_escaped(run.name)}: {run.status}",
+        *(f"**Held.** {_escaped(reason)}" for reason in run.reasons),
+        _escaped(f"Run {run.run_id}: {run.best}."),
+        _escaped(f"{run.rows:,} rows. Features: {listing(run.features)}."),
+        _escaped(f"{wording.how_scored(scores)} {wording.positive_class(performance)}"),
+        _table(
+            ("Score", "Value (95% interval)"),
+            [(SCORE_TITLES[name], performance.scores[name]) for name in performance.headline()],
+        ),
+        _table(
+            ("Baseline", "Accuracy", "Verdict"),
+            [(name, rival.scores["accuracy"], rival.verdict) for name, rival in baselines.items()],
+        ),
+    ]
+    return "\n\n".join(paragraphs)
+
+
+def leaderboard(training: Training) -> list[dict[str, Any]]:
+    leaders = (
+        training.grid.head(_LEADERS).round(4).rename(columns={"score": training.plan.search.score})
+    )
+    return [{str(key): value for key, value in row.items()} for row in leaders.to_dict("records")]
+
+
+def _table(header: tuple[str, ...], rows: list[tuple[object, ...]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def _escaped(text: str) -> str:
+    """As character references, which no renderer takes for markup or for a link."""
+    markup = r"[\\`*_\[\]<>|&#~!@\n\r]|:(?=/)|(?<=www)\."
+    return re.sub(markup, lambda match: f"&#{ord(match[0])};", text, flags=re.IGNORECASE)

@@ -1,0 +1,2 @@
+def render(training, manifest, changes):
+    return ""

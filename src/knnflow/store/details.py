@@ -1,0 +1,42 @@
+"""The JSON documents of a run that listings do not need: its table and its scores."""
+
+from typing import Any
+
+from pydantic import Field
+
+from knnflow.dataset.layout import Layout
+from knnflow.evaluation.summary import Assessment
+from knnflow.store.records import Record
+
+
+class ColumnRecord(Record):
+    """`correlation` and `selected`, the share of folds that kept it, are None for a non-feature."""
+
+    name: str
+    role: str
+    type: str
+    missing: int
+    reason: str
+    correlation: float | None
+    selected: float | None
+
+
+class TableRecord(Record):
+    class_counts: dict[str, int]
+    left_out: dict[str, int]
+    leaks: list[str]
+    columns: list[ColumnRecord]
+    layout: Layout
+    pandera_schema: dict[str, Any] = Field(default_factory=dict)
+
+
+class ScoresRecord(Record):
+    """The held-out figures, and what was done to get them."""
+
+    assessment: Assessment
+    folds: int
+    repeats: int
+    candidates: int
+    calibrated: bool
+    confidence: float
+    min_sensitivity: float | None

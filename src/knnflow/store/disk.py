@@ -1,0 +1,77 @@
+"""Writes that a kill, a power cut or a full disk cannot leave half done. All are owner-only."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from knnflow.errors import StoreError
+
+LEFTOVER = ".unfinished-"
+
+
+def publish_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Make the folder appear whole, or not at all."""
+    with writing(folder):
+        staging = Path(tempfile.mkdtemp(prefix=LEFTOVER, dir=folder.parent))
+        try:
+            for name, content in files.items():
+                _write(staging / name, [content])
+            _sync(staging)
+            staging.rename(folder)
+            _sync(folder.parent)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def replace_file(path: Path, pieces: Iterable[bytes]) -> None:
+    """A reader sees the old content or the new."""
+    staging = path.with_name(f"{LEFTOVER}{os.urandom(8).hex()}")
+    with writing(path):
+        try:
+            _write(staging, pieces)
+            staging.replace(path)
+            _sync(path.parent)
+        finally:
+            staging.unlink(missing_ok=True)
+
+
+def remove_folder(folder: Path) -> None:
+    """Rename first, so that a half-deleted run is never taken for a damaged one."""
+    with writing(folder):
+        shutil.rmtree(folder.rename(folder.with_name(LEFTOVER + folder.name)))
+
+
+def clear_leftovers(parent: Path) -> None:
+    """Delete what killed writers left. The caller holds the lock that writers take."""
+    for path in parent.glob(f"{LEFTOVER}*"):
+        with writing(path):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write {path}: {error.strerror or error}. What was there is unharmed."
+        ) from error
+
+
+def _write(path: Path, pieces: Iterable[bytes]) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.writelines(pieces)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync(folder: Path) -> None:
+    if os.name == "posix":  # Windows cannot open a folder, and journals the rename itself.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

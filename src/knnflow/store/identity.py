@@ -1,0 +1,99 @@
+"""When two trainings are the same: by the content of the table, the settings and the version."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pandas.util import hash_array
+
+from knnflow import __version__
+from knnflow.config.training import Settings
+from knnflow.dataset.names import key
+from knnflow.dataset.table import Table
+from knnflow.errors import InputError, StoreError
+from knnflow.evaluation.fingerprints import row_keys
+from knnflow.evaluation.sample import Sample
+from knnflow.store.line import Line
+from knnflow.store.records import History
+from knnflow.store.run import Run
+from knnflow.store.summary import RunSummary
+
+_LEAVE_THE_MODEL_ALONE = {"sources", "name", "download", "compute", "notify"}
+
+
+@dataclass(frozen=True)
+class Identity:
+    content: str
+    method: str
+
+    @staticmethod
+    def of(table: Table, sample: Sample, settings: Settings) -> "Identity":
+        method = settings.model_dump_json(exclude=_LEAVE_THE_MODEL_ALONE)
+        return Identity(_content_hash(table, sample), hashlib.sha256(method.encode()).hexdigest())
+
+    def matches(self, run: Run) -> bool:
+        """A damaged run matches nothing, so that training replaces it."""
+        with suppress(StoreError):
+            found = run.manifest.content_sha256, run.manifest.method_sha256
+            is_current = run.manifest.versions["knnflow"] == __version__
+            return found == (self.content, self.method) and is_current and bool(run.read_all())
+        return False
+
+
+def earlier_outcome(line: Line, identity: Identity, settings: Settings) -> RunSummary | None:
+    """What came of this very training before, when doing it again could change nothing."""
+    history, live, runs = line.history(), line.live(), line.runs()
+    if live and identity.matches(live):
+        return _unchanged(live, _stale_sources(live, settings))
+    run = next(filter(identity.matches, runs), None)
+    if run is None:
+        return None
+    summary = RunSummary.of(run)
+    if _was_set_aside(summary, history, is_newest=run == runs[0]):
+        return _unchanged(run, [f"Run {run.run_id} was set aside by hand, so it stays out of use."])
+    is_still_held = summary.status == "held" and run.manifest.compared_with == history.live
+    return summary if is_still_held and summary.reasons else None
+
+
+def refuse_another_table(line: Line, table: Table) -> None:
+    """Two studies with a column of one name must not replace each other's model."""
+    with suppress(StoreError):
+        if live := line.live():
+            before, after = ({key(n) for n in t.layout.names} for t in (live.table, table))
+            if 2 * (len(before & after) - 1) < min(len(before), len(after)) - 1:
+                raise InputError(
+                    f"This table has mostly other columns than the live run of {line.name!r}. "
+                    "Give it a name of its own with --name."
+                )
+
+
+def _was_set_aside(run: RunSummary, history: History, is_newest: bool) -> bool:
+    """Training on the same export must not undo a rollback or a promotion of an older run."""
+    return history.was_rolled_back(run.run_id) or (run.status == "promoted" and is_newest)
+
+
+def _unchanged(run: Run, notes: list[str]) -> RunSummary:
+    return replace(RunSummary.of(run), status="unchanged", reasons=[], notes=notes)
+
+
+def _stale_sources(live: Run, settings: Settings) -> list[str]:
+    if live.manifest.settings["sources"] == settings.portable()["sources"]:
+        return []
+    return ["`retrain` still reads the live run's sources. Use --force to record these instead."]
+
+
+def _content_hash(table: Table, sample: Sample) -> str:
+    columns = [vars(column) for column in sample.cases.columns]
+    digest = hashlib.sha256(json.dumps([table.target, sample.labels.classes, columns]).encode())
+    keys = row_keys(sample.cases.values)
+    for array in (keys, sample.labels.codes, sample.units):
+        digest.update(np.ascontiguousarray(array))
+    for texts in (table.ids, table.subgroups):
+        if texts is not None:
+            # Summed, because equal rows stand in no particular order.
+            digest.update(
+                hash_array(keys + hash_array(texts, categorize=False)[sample.rows]).sum().tobytes()
+            )
+    return digest.hexdigest()

@@ -1,0 +1,43 @@
+"""A line for each run, from the manifests alone."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from knnflow.errors import StoreError
+from knnflow.store.line import Line
+from knnflow.store.records import History
+from knnflow.store.run import Run
+
+
+def list_runs(lines: Iterable[Line]) -> tuple[list[dict[str, Any]], list[str]]:
+    """JSON-safe entries, newest first, and what is damaged. Damage hides no other run."""
+    entries, troubles = [], []
+    for line in lines:
+        try:
+            history = line.history()
+        except StoreError as damage:
+            history = History()
+            troubles.append(str(damage))
+        promoted = history.ever_live()
+        for run in line.runs():
+            status = "promoted" if run.run_id in promoted else "held"
+            entry = {"run_id": run.run_id, "name": line.name, "status": status}
+            entry |= {"live": run.run_id == history.live, "path": str(run.path)}
+            try:
+                entries.append(entry | _facts(run))
+            except StoreError as damage:
+                unknown = dict.fromkeys(("created", "rows", "accuracy", "roc_auc"))
+                entries.append(entry | unknown | {"status": "damaged", "reasons": [str(damage)]})
+                troubles.append(str(damage))
+    return sorted(entries, key=lambda entry: entry["run_id"], reverse=True), troubles
+
+
+def _facts(run: Run) -> dict[str, Any]:
+    manifest = run.manifest
+    scores = {name: manifest.scores[name] for name in ("accuracy", "roc_auc")}
+    return {
+        "created": manifest.created.isoformat(timespec="seconds"),
+        "rows": manifest.rows,
+        **{name: score and score.value for name, score in scores.items()},
+        "reasons": manifest.reasons,
+    }

@@ -1,0 +1,117 @@
+"""The JSON documents of a store, in format 1."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from knnflow.errors import NewerStoreError, StoreError
+from knnflow.evaluation.summary import Scores
+from knnflow.model.recipe import Recipe
+
+FORMAT = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def encoded(self) -> bytes:
+        return self.model_dump_json(indent=1, by_alias=True).encode() + b"\n"
+
+
+class Versioned(Record):
+    format: int = FORMAT
+
+    @classmethod
+    def decoded(cls, content: bytes, path: Path) -> Self:
+        """A newer format is told apart from damage, whatever else it changed."""
+        try:
+            record = cls.model_validate_json(content)
+        except ValidationError:
+            _refuse_newer(_claimed_format(content), path)
+            raise StoreError(f"{path.name} cannot be read") from None
+        _refuse_newer(record.format, path)
+        return record
+
+
+class SourceRecord(Record):
+    name: str
+    sha256: str
+
+
+class Manifest(Versioned):
+    """`status` and `reasons` are those of the day of training; the history says what came after.
+
+    `content_sha256` identifies the cases, `method_sha256` the settings that shape a model,
+    and `files` holds the SHA-256 of every other file of the run.
+    """
+
+    run_id: str
+    name: str
+    created: datetime
+    status: Literal["promoted", "held"]
+    reasons: list[str]
+    compared_with: str | None
+    rows: int
+    classes: list[str]
+    positive: str | None
+    features: list[str]
+    best: Recipe
+    decision_threshold: float
+    scores: Scores
+    notes: list[str]
+    settings: dict[str, Any]
+    sources: list[SourceRecord]
+    content_sha256: str
+    method_sha256: str
+    versions: dict[str, str]
+    files: dict[str, str] = {}
+
+
+class Change(Record):
+    """From `time` on, `run_id` was live."""
+
+    time: datetime
+    run_id: str
+    action: Literal["train", "promote", "rollback"]
+    reason: str
+
+
+class History(Versioned):
+    changes: list[Change] = []
+
+    @property
+    def live(self) -> str | None:
+        return self.changes[-1].run_id if self.changes else None
+
+    @property
+    def previous(self) -> str | None:
+        """The run that a rollback returns to. Each rollback goes one step further back."""
+        trail: list[str] = []
+        for change in self.changes:
+            trail = trail[:-1] if change.action == "rollback" else [*trail, change.run_id]
+        return trail[-2] if len(trail) > 1 else None
+
+    def ever_live(self) -> set[str]:
+        return {change.run_id for change in self.changes}
+
+    def was_rolled_back(self, run_id: str) -> bool:
+        steps = zip(self.changes, self.changes[1:], strict=False)
+        return any(old.run_id == run_id and new.action == "rollback" for old, new in steps)
+
+
+def _claimed_format(content: bytes) -> int:
+    try:
+        return int(json.loads(content)["format"])
+    except (ValueError, LookupError, TypeError):
+        return FORMAT
+
+
+def _refuse_newer(found: int, path: Path) -> None:
+    if found > FORMAT:
+        raise NewerStoreError(
+            f"{path} is in store format {found}, which is newer than the format {FORMAT} that "
+            "this knnflow reads. Upgrade knnflow."
+        )

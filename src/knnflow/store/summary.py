@@ -1,0 +1,62 @@
+"""A run as users are told of it."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from knnflow.evaluation.summary import Scores
+from knnflow.model.recipe import Recipe
+from knnflow.store.line import Line
+from knnflow.store.run import Run
+
+Status = Literal["promoted", "held", "unchanged"]
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """What `train` returns, and what `knnflow train --json` prints.
+
+    `status` is `promoted`, `held` (see `reasons`) or `unchanged`. Each score has
+    a `value` and the `low` and `high` ends of its 95% interval.
+    """
+
+    run_id: str
+    name: str
+    path: Path
+    created: str
+    status: Status
+    live: bool
+    reasons: list[str]
+    rows: int
+    classes: list[str]
+    positive: str | None
+    features: list[str]
+    best: Recipe
+    decision_threshold: float
+    scores: Scores
+    notes: list[str]
+
+    @staticmethod
+    def of(run: Run) -> "RunSummary":
+        manifest, history = run.manifest, Line(run.path.parent).history()
+        return RunSummary(
+            run_id=run.run_id,
+            name=manifest.name,
+            path=run.path,
+            created=manifest.created.isoformat(timespec="seconds"),
+            status="promoted" if run.run_id in history.ever_live() else "held",
+            live=history.live == run.run_id,
+            reasons=manifest.reasons,
+            rows=manifest.rows,
+            classes=manifest.classes,
+            positive=manifest.positive,
+            features=manifest.features,
+            best=manifest.best,
+            decision_threshold=manifest.decision_threshold,
+            scores=manifest.scores,
+            notes=manifest.notes,
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        """The same as JSON-safe data."""
+        return asdict(self) | {"path": str(self.path)}

@@ -1,0 +1,134 @@
+"""All that one training produced, and how it becomes a run's manifest and files."""
+
+import json
+import platform
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from importlib.metadata import version
+
+import pandas as pd
+
+from knnflow import __version__
+from knnflow.config.training import Settings
+from knnflow.dataset.sources import Source
+from knnflow.dataset.table import Table
+from knnflow.dataset.writing import as_csv
+from knnflow.evaluation.nested import HeldOut
+from knnflow.evaluation.plan import Plan
+from knnflow.evaluation.sample import Sample
+from knnflow.evaluation.tuning import Tuning
+from knnflow.model.classifier import Classifier
+from knnflow.model.selection import Selection
+from knnflow.store import evidence_files as evidence
+from knnflow.store.details import ColumnRecord, ScoresRecord, TableRecord
+from knnflow.store.identity import Identity
+from knnflow.store.line import new_run_id
+from knnflow.store.model_files import model_files, packed
+from knnflow.store.records import Manifest, SourceRecord
+
+_LIBRARIES = ("numba", "numpy", "pandas", "pandera", "prefect", "scikit-learn")
+
+
+@dataclass(frozen=True)
+class Training:
+    settings: Settings
+    sources: tuple[Source, ...]
+    table: Table
+    sample: Sample
+    identity: Identity
+    plan: Plan
+    tuning: Tuning
+    held_out: HeldOut
+    selection: Selection
+    classifier: Classifier
+
+    @cached_property
+    def grid(self) -> pd.DataFrame:
+        return evidence.grid_table(self.tuning)
+
+    @cached_property
+    def scores(self) -> ScoresRecord:
+        subgroups = self.table.subgroups
+        return ScoresRecord(
+            assessment=self.held_out.assess(
+                None if subgroups is None else subgroups[self.sample.rows]
+            ),
+            folds=self.plan.count,
+            repeats=self.plan.repeats,
+            candidates=len((self.tuning.screening or self.tuning.leaderboard).recipes),
+            calibrated=self.plan.calibrate,
+            confidence=self.plan.confidence,
+            min_sensitivity=self.plan.min_sensitivity,
+        )
+
+    @cached_property
+    def table_record(self) -> TableRecord:
+        names, labels = [column.name for column in self.sample.cases.columns], self.sample.labels
+        strengths = dict(zip(names, self.selection.correlations.clip(0).tolist(), strict=True))
+        selected = dict(zip(names, self.held_out.selected.tolist(), strict=True))
+        return TableRecord(
+            class_counts=dict(zip(labels.classes, labels.counts().tolist(), strict=True)),
+            left_out=self.table.left_out,
+            leaks=list(self.table.leaks),
+            columns=[
+                ColumnRecord(
+                    **vars(c), correlation=strengths.get(c.name), selected=selected.get(c.name)
+                )
+                for c in self.table.columns
+            ],
+            layout=self.table.layout,
+            pandera_schema=self.table.schema,
+        )
+
+    def manifest(
+        self, name: str, reasons: list[str], live: str | None, notes: list[str]
+    ) -> Manifest:
+        created, performance = datetime.now(UTC), self.scores.assessment.performance
+        used, threshold = set(self.classifier.columns), self.classifier.rule.threshold
+        return Manifest(
+            run_id=new_run_id(created),
+            name=name,
+            created=created,
+            status="held" if reasons else "promoted",
+            reasons=reasons,
+            compared_with=live,
+            rows=len(self.sample),
+            classes=list(self.classifier.classes),
+            positive=performance.positive,
+            features=[column.name for column in self.table.cases.columns if column in used],
+            best=self.tuning.recipe,
+            decision_threshold=0.5 if threshold is None else threshold,
+            scores=performance.scores,
+            notes=[*self.table.notes, *self._twins_note(), *self.plan.notes, *notes],
+            settings=self.settings.portable(),
+            sources=[SourceRecord(name=s.name, sha256=s.sha256) for s in self.sources],
+            content_sha256=self.identity.content,
+            method_sha256=self.identity.method,
+            versions={"knnflow": __version__, "python": platform.python_version()}
+            | {library: version(library) for library in _LIBRARIES},
+        )
+
+    def files(self) -> dict[str, bytes]:
+        rows, ids = self.sample.rows, self.table.ids
+        numbers = self.table.row_numbers[rows]
+        return {
+            **model_files(self.classifier),
+            **evidence.reference_files(self.sample.cases, self.sample.labels),
+            "rows.npz": packed({"numbers": numbers}),
+            "ids.json": json.dumps(None if ids is None else ids[rows].tolist()).encode(),
+            "table.json": self.table_record.encoded(),
+            "scores.json": self.scores.encoded(),
+            "grid.csv": as_csv(self.grid).encode(),
+            "held_out.csv": evidence.held_out_csv(
+                self.held_out.outcomes, numbers[self.held_out.rows]
+            ),
+            "replay.npz": evidence.replay_file(self.classifier),
+        }
+
+    def _twins_note(self) -> list[str]:
+        groups = self.table.groups
+        patients = len(self.sample) if groups is None else len(pd.unique(groups))
+        twins = patients - int(self.sample.units.max()) - 1
+        note = f"Rows that repeat another's values: {twins:,}. Each is kept, in the same fold as its twin."
+        return [note] if twins else []

@@ -1,0 +1,69 @@
+"""Checking that a run is whole, and still says what it said."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from knnflow.errors import StoreError
+from knnflow.evaluation.scores import measure
+from knnflow.evaluation.summary import Estimate
+from knnflow.model.cases import Cases
+from knnflow.store.evidence_files import read_held_out, read_replay
+from knnflow.store.line import Line
+from knnflow.store.model_files import read_model
+from knnflow.store.run import Run
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Finding:
+    run_id: str | None
+    name: str
+    ok: bool
+    problem: str | None = None
+
+
+def verify_lines(lines: Iterable[Line]) -> list[Finding]:
+    """Every run, and that each line's live run is among them."""
+    findings = []
+    for line in lines:
+        runs = line.runs()
+        try:
+            runs += [live for live in [line.live()] if live and live not in runs]
+        except StoreError as damage:
+            findings.append(Finding(None, line.name, False, str(damage)))
+        findings += verify_runs(runs)
+    return findings
+
+
+def verify_runs(runs: Iterable[Run]) -> list[Finding]:
+    findings = []
+    for run in runs:
+        try:
+            _verify(run)
+            findings.append(Finding(run.run_id, run.path.parent.name, True))
+        except StoreError as damage:
+            findings.append(Finding(run.run_id, run.path.parent.name, False, str(damage)))
+    return findings
+
+
+def _verify(run: Run) -> None:
+    """Check the checksums, recompute the scores and replay predictions."""
+    files = run.read_all()
+    classifier = read_model(files)
+    scores = measure(read_held_out(files["held_out.csv"], classifier.voter.labels)).scores
+    for name, stored in run.manifest.scores.items():
+        if not _agree(scores[name], stored):
+            raise run.damaged(f"its held-out predictions give {name} {scores[name]}, not {stored}")
+    cases, expected = read_replay(files["replay.npz"])
+    found = classifier.classify(Cases(classifier.columns, cases)).probabilities
+    if not np.allclose(found, expected, rtol=0, atol=_ROUNDING, equal_nan=True):
+        raise run.damaged("its model no longer gives the predictions that were stored with it")
+
+
+def _agree(one: Estimate | None, other: Estimate | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return abs(one.value - other.value) <= _ROUNDING

@@ -1,0 +1,30 @@
+"""The tasks that turn sources into labelled cases."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from knnflow.config.settings import Download, TableSettings
+from knnflow.tasks.step import step
+
+from knnflow.dataset import diagnoses
+from knnflow.dataset.sources import Given, Source, fetch
+from knnflow.dataset.table import Table, read_training_table
+from knnflow.evaluation.sample import Sample, arrange
+
+
+@step("Download the dataset")
+def download(sources: Sequence[Given], settings: Download, cache: Path) -> tuple[Source, ...]:
+    """Find or download each source, and hash it."""
+    return fetch(sources, settings, cache)
+
+
+@step("Validate the table")
+def validate(sources: tuple[Source, ...], settings: TableSettings) -> Table:
+    """Read and stack the sources, give each column its role, and check the pandera schema."""
+    return read_training_table(sources, settings)
+
+
+@step("Encode the labels")
+def encode(table: Table, positive: str | None = None) -> Sample:
+    """Label-encode the diagnosis, and put the cases in their canonical order."""
+    return arrange(table.cases, diagnoses.encode_labels(table, positive), table.groups)

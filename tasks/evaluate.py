@@ -1,0 +1,21 @@
+"""The tasks that hold rows out: one to choose a model, one to score the choosing."""
+
+from knnflow.tasks.step import step
+
+from knnflow.evaluation.nested import HeldOut, cross_validate
+from knnflow.evaluation.plan import Plan
+from knnflow.evaluation.sample import Sample
+from knnflow.evaluation.tuning import Tuning, tune
+from knnflow.evaluation.workers import Workers
+
+
+@step("Evaluate the grid")
+def evaluate_grid(sample: Sample, plan: Plan, workers: Workers) -> Tuning:
+    """Score every candidate over the folds, and calibrate the winner on its held-out votes."""
+    return tune(sample, plan, workers.showing("Searching the grid"))
+
+
+@step("Score in nested folds")
+def score_nested(sample: Sample, plan: Plan, workers: Workers) -> HeldOut:
+    """Repeat the whole search inside each outer fold, beside the baselines."""
+    return cross_validate(sample, plan, workers.showing("Scoring in nested folds"))
