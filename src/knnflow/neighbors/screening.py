@@ -127,7 +127,8 @@ def _take(mask: int) -> tuple[int, int]:
 def _score_one(lists: Shortlists, block: Singles, lane: int, squared: bool) -> Lanes:
     scores = filled(np.float32(0), WIDTH)
     for column in range(len(block)):
-        gaps = load(block[column], 0, WIDTH) - lists.queries[column, lane]
+        # In this order the loads need no register, and AVX2's sixteen just suffice.
+        gaps = filled(lists.queries[column, lane], WIDTH) - load(block[column], 0, WIDTH)
         scores = add_gaps(scores, gaps, squared)
     return scores
 
