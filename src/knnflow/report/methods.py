@@ -1,0 +1,111 @@
+"""The methods paragraph, and the command that repeats a run."""
+
+import json
+import shlex
+from collections.abc import Iterator
+
+from knnflow.config.loading import changed_from_defaults
+from knnflow.errors import listing
+from knnflow.evaluation.summary import SCORE_TITLES
+from knnflow.store.records import Manifest
+from knnflow.store.training import Training
+
+SPACES = {
+    "standard": "plain z-scores",
+    "relevance": "z-scores weighted by their correlation with the label",
+    "pca": "the principal components that hold 95% of the variance",
+    "whitened": "z-scores whitened by the shrunk within-class covariance",
+    "discriminant": "relevance-weighted z-scores with Fisher's discriminant directions added",
+    "local": "a discriminant metric learned from near neighbours of the same and of other classes",
+    "blended": "a sum of the relevance, Fisher's discriminant and local discriminant metrics",
+}
+_OPTIONS = ("target", "positive", "id", "group", "min_sensitivity")
+
+
+def space_in_words(space: str) -> str:
+    kind = space.removeprefix("log-")
+    return SPACES[kind] + ("" if kind == space else ", after a log transform of skewed features")
+
+
+def paragraph(training: Training, manifest: Manifest) -> str:
+    parts = (_data, _preparation, _search, _decision, _assessment)
+    return " ".join(sentence for part in parts for sentence in part(training, manifest))
+
+
+def command(manifest: Manifest) -> str:
+    words = ["knnflow", "train", *manifest.settings["sources"], "--name", manifest.name]
+    for key, value in changed_from_defaults(manifest.settings, skip=("sources", "name")).items():
+        if key in _OPTIONS:
+            words.append(f"--{key.replace('_', '-')}={value}")
+        elif key == "drop":
+            words += [f"--drop={column}" for column in value]
+        elif not key.startswith(("notify.", "compute.")):
+            words += ["--set", f"{key}={json.dumps(value, ensure_ascii=False)}"]
+    return shlex.join([*words, "--force"])
+
+
+def _data(training: Training, manifest: Manifest) -> Iterator[str]:
+    counts = listing(f"{name}: {n:,}" for name, n in training.table_record.class_counts.items())
+    yield (
+        f"A k-nearest-neighbour classifier was developed with knnflow {manifest.versions['knnflow']} "
+        f"on {manifest.rows:,} labelled cases ({counts}) and {len(training.sample.columns):,} "
+        "candidate features."
+    )
+
+
+def _preparation(training: Training, manifest: Manifest) -> Iterator[str]:
+    features = [column for column in training.table.columns if column.role == "feature"]
+    if any(column.missing for column in features):
+        yield "Missing numbers were replaced by the median, and missing categories by the category shares."
+    if any(column.categories for column in training.sample.cases.columns):
+        yield "Categories were one-hot encoded."
+    measure = "absolute Pearson correlation" if len(manifest.classes) == 2 else "correlation ratio"
+    yield f"Features were selected by their {measure} with the label, and standardised."
+    yield "All of this was fitted within each training fold."
+
+
+def _search(training: Training, manifest: Manifest) -> Iterator[str]:
+    search, scores, best = training.plan.search, training.scores, manifest.best
+    if scores.candidates > 1:
+        yield (
+            f"A grid of {scores.candidates:,} candidates (k: {listing(search.k, 20)}; distances: "
+            f"{listing(search.distances)}; votes: {listing(search.weights)}; minimum correlations: "
+            f"{listing(f'{r:g}' for r in search.min_correlations)}; feature spaces: {listing(search.spaces, 14)}) "
+            f"was compared by {SCORE_TITLES[search.score]} in {scores.repeats} x {scores.folds}-fold "
+            "stratified cross-validation."
+        )
+    if training.tuning.screening:
+        yield "The grid was first screened on a sample, and its best setups compared on all rows."
+    yield (
+        f"The final model used {best.neighbours} and {len(manifest.features):,} features (minimum "
+        f"correlation {best.min_correlation:g}), with distances measured in {space_in_words(best.space)}."
+    )
+
+
+def _decision(training: Training, manifest: Manifest) -> Iterator[str]:
+    plan = training.plan
+    if plan.calibrate:
+        yield "Vote shares were calibrated by multinomial logistic scaling on held-out predictions."
+    else:
+        yield "Vote shares were not calibrated."
+    if plan.min_sensitivity:
+        yield (
+            f"The threshold ({manifest.decision_threshold:.3g}) was set on held-out predictions for "
+            f"a sensitivity of {plan.min_sensitivity:g}."
+        )
+    yield f"Cases were flagged as uncertain by a class-conditional conformal rule at the {plan.confidence:.0%} level."
+
+
+def _assessment(training: Training, manifest: Manifest) -> Iterator[str]:
+    scores, performance = training.scores, training.scores.assessment.performance
+    yield (
+        f"Performance was estimated on {performance.cases:,} held-out cases by nested cross-validation "
+        f"({scores.repeats} x {scores.folds} outer folds, {scores.folds} inner folds, seed "
+        f"{training.plan.seed}), repeating the whole procedure in each outer fold."
+    )
+    if performance.patients < performance.cases:
+        yield "Rows of one patient, and duplicated rows, were kept in the same fold."
+    yield (
+        "ROC AUC was computed within folds, and other scores from the pooled predictions, with 95% "
+        "intervals (Wilson; Newcombe for ROC AUC) whose sample size is the number of patients."
+    )
