@@ -65,7 +65,7 @@ class BatchReader:
         block = block.where(block.misfits == 0)
         read = [self._read(block, column) for column in columns]
         refuse(misfits + [problem for one in read for problem in one.problems], [self.source])
-        place = self.match.id_place(self.layout, [column.name for column in columns])
+        place = self.match.id_place(self.layout)
         ids = None if place is None else self._field(block, self.match.names[place])
         return Batch(
             cases=Cases(tuple(columns), np.column_stack([one.values for one in read])),

@@ -55,7 +55,7 @@ def read_export(source: Source, settings: TableSettings, cells_before: int) -> E
         blocks = [first, *_map_alongside(lambda b: _to_floats(b, measures(), notation), rest)]
     source.check_unchanged()
     parts = [_parts(blocks, place, notation) for place in range(len(heading.names))]
-    names = _names(heading, parts, source.name)
+    names = _names(heading, parts, dropped, source.name)
     notes = dict.fromkeys(note for block in blocks for note in block.notes)
     return Export(
         source=source.name,
@@ -122,19 +122,21 @@ def _in_one_piece(chunks: list[pa.Array]) -> Cells:
     return cells if is_text(cells) else pa.chunked_array([cells.combine_chunks()])
 
 
-def _names(heading: Heading, parts: Sequence[Sequence[Part]], source: str) -> dict[int, str]:
+def _names(
+    heading: Heading, parts: Sequence[Sequence[Part]], dropped: set[str], source: str
+) -> dict[int, str]:
     """A name for each place. A column with neither name nor value is only a stray separator."""
-    names = {}
+    names, counts = {}, Counter[str]()
     for place, name in enumerate(heading.names):
+        nameless = is_unnamed(name) or (key(name) in dropped and counts[key(name)] > 0)
         ends_bare_rows = not heading.has_header and 0 < place == len(heading.names) - 1
-        if not (is_unnamed(name) or ends_bare_rows) or not all(
-            is_blank(p.cells) for p in parts[place]
-        ):
-            names[place] = f"column {place + 1}" if is_unnamed(name) else name
-    counts = Counter(map(key, names.values()))
+        if (nameless or ends_bare_rows) and all(is_blank(part.cells) for part in parts[place]):
+            continue
+        names[place] = f"column {place + 1}" if nameless else name
+        counts[key(names[place])] += 1
     if repeated := [repr(name) for name in names.values() if counts[key(name)] > 1]:
         raise InputError(
-            f"{source} has a column name more than once: {listing(repeated)}. Rename the columns, "
-            "or set read.header to the row that holds their names."
+            f"{source} has a column name more than once: {listing(repeated)}. Rename or --drop "
+            "the columns, or set read.header to the row that holds their names."
         )
     return names

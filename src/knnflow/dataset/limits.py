@@ -23,6 +23,7 @@ _LESS = "Export fewer rows or columns."
 
 BYTES = Limit(4_000_000_000, "bytes, unpacked", _LESS)
 WORKBOOK_BYTES = Limit(1_000_000_000, "bytes for a workbook, unpacked", "Save it as CSV.")
+WORKBOOK_CELLS = Limit(40_000_000, "cells in a sheet", "Clear stray cells, or save it as CSV.")
 LINE = Limit(4_000_000, "characters in a line", "Check that it is a table, with a row on a line.")
 CELLS = Limit(400_000_000, "cells", _LESS)
 COLUMNS = Limit(50_000, "columns", "Check that each case is a row, or export fewer columns.")

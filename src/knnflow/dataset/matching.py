@@ -23,14 +23,14 @@ class Match:
     def place(self, name: str | None) -> int | None:
         return None if name is None else self.places.get(key(name))
 
-    def id_place(self, layout: Layout, used: Sequence[str]) -> int | None:
-        """The column that was the id in training, else the first that is named like one."""
+    def id_place(self, layout: Layout) -> int | None:
+        """The column that was the id in training, else the first new one that is named like one."""
         if self.place(layout.id_column) is not None:
             return self.place(layout.id_column)
-        taken = {key(name) for name in (*used, layout.target)}
-        free = [(place, name) for place, name in enumerate(self.names) if key(name) not in taken]
+        known = set(map(key, layout.names))
+        new = [(place, name) for place, name in enumerate(self.names) if key(name) not in known]
         tests = (lambda name: key(name) == "id", is_id_name, has_id_word)
-        return next((place for test in tests for place, name in free if test(name)), None)
+        return next((place for test in tests for place, name in new if test(name)), None)
 
 
 def match_columns(

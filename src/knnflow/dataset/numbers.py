@@ -38,10 +38,10 @@ NUMBER = "(?:{}|{})".format(*_PATTERNS.values())
 QUANTITY = rf"(?:{_BOUND}|[~$€£]\s*)?{NUMBER}(?:\s*[%$€£]|\s+\S+|\pL{{2}}\S*|°\S*)?"
 """A number, perhaps with a bound before it or a unit after it."""
 
-_AROUND_A_NUMBER = r"^[$€£<>≤≥=]+\s*|\s*[%°$€£]\S*$|\s+\pL\S*$|\pL\pL\S*$"
+_AROUND_A_NUMBER = r"^[$€£<>≤≥=]+\s*|\s*[%°$€£]\S*$|\s+/?\pL\S*$|\pL\pL\S*$"
 _ONE_NUMBER = re.compile(NUMBER)
 _UNIT = re.compile(
-    rf"(?:{_BOUND})?{NUMBER}(?:\s*([%$€£]|°\S*|[^\W\d]{{2}}\S*)|\s+([^\W\d]\S*))"
+    rf"(?:{_BOUND})?{NUMBER}(?:\s*([%$€£]|°\S*|[^\W\d]{{2}}\S*)|\s+(/?[^\W\d]\S*))"
     rf"|([$€£])\s*{NUMBER}"
 )
 

@@ -43,9 +43,15 @@ def open_text(stream: Stream, read: Read, expected: AbstractSet[str], name: str)
 def _encoding(stream: Stream, name: str) -> str:
     # The first block with a letter beyond ASCII is the one that tells encodings apart.
     sample = next((block for block in blocks_of(stream, name) if not block.isascii()), b"")
-    # A table has too few words to choose between code pages, and is no prose to be judged as such.
+    # A table is not prose: judged by how it reads, valid UTF-8 can lose to a code page. So the
+    # library is given next to nothing to judge, and goes by which of these can decode the bytes.
     match = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100.0
+        sample,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=100.0,
+        preemptive_behaviour=False,
     ).best()
     if match is None:
         raise _not_text(name)

@@ -1,6 +1,7 @@
 """Leaving out the rows of an export that are not cases."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -22,16 +23,16 @@ _GIVEN_NAMES = ("Max", "Min", "MAX", "MIN")
 
 def only_cases(blocks: Iterable[Block], heading: Heading) -> Iterator[Block]:
     """The blocks without empty rows, repeats of the header, and totals or notes at the end."""
-    held: Block | None = None
+    # The last two blocks are joined, since a footer is judged by the rows above it.
+    held: deque[Block] = deque()
     for block in blocks:
-        block = _without_header_repeats(_without_empty_rows(block), heading)
-        if held is not None and len(block) <= _LONGEST_FOOTER:
-            block = joined([held, block])  # A footer is judged by the rows above it.
-        elif held is not None:
-            yield held
-        held = block
-    if held is not None:
-        yield _without_footer(held)
+        cases = _without_header_repeats(_without_empty_rows(block), heading)
+        if len(cases):
+            held.append(cases)
+        if len(held) > 2:
+            yield held.popleft()
+    if held:
+        yield _without_footer(joined(held))
 
 
 def _without_empty_rows(block: Block) -> Block:

@@ -69,7 +69,9 @@ def _check_size(stream: Stream, name: str) -> None:
 
 
 def _tab(book: calamine.CalamineWorkbook, title: str) -> _Tab:
-    return _Tab(book.get_sheet_by_name(title, load_merged_cells=False))
+    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+    limits.WORKBOOK_CELLS.check(sheet.height * sheet.width, f"The sheet {title!r}")
+    return _Tab(sheet)
 
 
 def _chosen_tab(book: calamine.CalamineWorkbook, wanted: str, name: str) -> _Tab:

@@ -1,0 +1,164 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from knnflow.dataset.names import key
+from knnflow.errors import InputError
+
+RANDOM = np.random.default_rng(1)
+PEOPLE = [f"{a} {b}" for a in ("Ann", "Bo", "Cy", "Di", "Ed") for b in ("Li", "Roy", "Ng", "Oz")]
+
+
+def whole(low, high):
+    return RANDOM.integers(low, high, 40)
+
+
+def report(table, name):
+    return next(column for column in table.columns if column.name == name)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("Patient No.", whole(1, 30)),
+        ("sampleID", whole(1, 9999)),
+        ("site_id", [1, 2, 3]),
+        ("KH-Nr", whole(1000, 99999)),
+        ("ur", whole(1_000_000, 9_999_999)),
+        ("lfd", range(1, 41)),
+        ("shuffled", RANDOM.permutation(40)),
+        ("who", PEOPLE),
+        ("tag", [f"P{number // 2:03d}" for number in range(40)]),
+        ("story", [f"seen for the {number}th time" for number in range(40)]),
+        ("comments", ["", "call back", "moved"]),
+        ("seen", ["2024-01-31", "2024-02-01T10:30:00Z"]),
+        ("seen", ["31/01/2024", "1.2.24"]),
+        ("seen", ["31 Jan 2024", "March 3, 2021", "01JAN2020"]),
+        ("seen", ["10:30", "11:45"]),
+        ("x", [20240131, 20231205]),
+        ("VisitDate", whole(45000, 45400)),
+    ],
+)
+def test_ids_counters_dates_and_free_text_are_never_features(with_column, name, values):
+    table = with_column(name, values)
+    assert name not in [column.name for column in table.cases.columns]
+    assert any(repr(name) in note for note in table.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("weight", np.sort(RANDOM.choice(range(2000, 4500), 40, replace=False)), "number"),
+        ("pulse", np.sort(whole(50, 100)), "number"),
+        ("thrombocytes", whole(150_000, 450_000), "number"),
+        ("viraemia", (10 ** RANDOM.uniform(2, 7, 40)).astype(int), "number"),
+        ("lipid", whole(1, 300), "number"),
+        ("patient_age", whole(20, 90), "number"),
+        ("time", whole(4, 280), "number"),
+        ("PID", [0, 1, 1], "number"),
+        ("tiny", [1, 1 + 1e-12, 1], "number"),
+        ("pT", ["T1", "T2", "T3"], "category"),
+        ("stage", ["1", "2", "3a", "3b", "4"], "category"),
+        ("band", ["<40", "40-60", ">60"], "category"),
+        ("titre", ["1:20", "1:40", "1:160"], "category"),
+    ],
+)
+def test_measurements_stay_features(with_column, name, values, kind):
+    column = report(with_column(name, values), name)
+    assert (column.role, column.type) == ("feature", kind)
+
+
+@pytest.mark.parametrize(
+    ("values", "categories", "missing"),
+    [
+        (["None", "mild", "NA", "Unknown"], ("mild", "None", "Unknown"), 10),
+        (["-", "+", "++"], ("+", "++", "-"), 0),
+        (["yes", "Y", "yes", "TRUE", "1", "no", "no", ""], ("no", "yes"), 5),
+        (["Male", "male", "Male", "M", "F"], ("F", "Male"), 0),
+    ],
+)
+def test_categories_are_sorted_and_spelt_one_way(with_column, values, categories, missing):
+    for order in (values, values[::-1]):
+        cases = with_column("sign", order).cases
+        assert cases.columns[-1].categories == categories
+        assert np.isnan(cases.values[:, -1]).sum() == missing
+
+
+def test_an_allowed_value_is_never_missing(with_column):
+    table = with_column("region", ["EU", "NA", "NA"], rules={"region": {"allowed": ["EU", "NA"]}})
+    assert table.cases.columns[-1].categories == ("EU", "NA")
+
+
+def test_coded_numbers_become_categories_by_a_setting(with_column):
+    table = with_column("Chest Pain", ["10", "2", "2.0", "2"], read={"categories": "chest_pain"})
+    assert table.cases.columns[-1].categories == ("2", "10")
+
+
+@pytest.mark.parametrize(("cell", "reason"), [(0.1, "constant"), ("x", "constant"), ("", "empty")])
+def test_constant_and_empty_columns_are_dropped_with_a_note(desk, clinic, cell, reason):
+    table = desk.train(clinic.sample(300, replace=True, random_state=0).assign(flat=cell))
+    assert f"Dropped ({reason}): 'flat'." in table.notes
+    assert len(table.cases.columns) == 4
+
+
+def test_settings_overrule_the_guesses(with_column):
+    table = with_column(
+        "dose", range(40), keep="Dose", drop="AGE", id="platelets", subgroup="smoker"
+    )
+    assert [column.name for column in table.cases.columns] == ["créatinine µmol", "smoker", "dose"]
+    assert (table.id_column, set(table.subgroups)) == ("platelets", {"yes", "no"})
+
+
+def test_a_setting_that_names_no_column_suggests_one(desk, text):
+    with pytest.raises(InputError, match=r"--drop .*'platelet'.*Did you mean 'platelets'"):
+        desk.train(text, drop="platelet")
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("Concave Points Mean", "concave points_mean", True),
+        ("MCP.1", "mcp-1", True),
+        ("Neut%", "Neut#", False),
+        ("CD4+", "CD4-", False),
+        ("CD4", "CD4-", False),
+        ("x_1_11", "x_11_1", False),
+    ],
+)
+def test_names_match_loosely_but_signs_count(one, other, same):
+    assert (key(one) == key(other)) == same
+
+
+def test_an_id_that_repeats_ties_rows_to_a_patient(desk, clinic):
+    table = desk.train(clinic.assign(id=["007", "7", "", "", *clinic["id"][4:]]))
+    assert table.group_column == "id"
+    assert table.groups[0] == table.groups[1]
+    assert len(set(table.groups)) == 39
+    assert list(table.ids[:2]) == ["007", "7"]
+    assert desk.train(clinic).groups is None
+
+
+def test_a_patient_column_groups_beside_a_sample_id(with_column):
+    table = with_column("patient", [f"s{number}" for number in range(10)])
+    assert (table.id_column, table.group_column, len(set(table.groups))) == ("id", "patient", 10)
+
+
+def test_a_patient_seen_at_two_sites_joins_them(desk, clinic):
+    frame = clinic.assign(site=np.arange(40) // 10, id=[*clinic["id"][:39], clinic["id"][0]])
+    groups = desk.train(frame, group="site").groups
+    assert list(groups) == [0] * 10 + [1] * 10 + [2] * 10 + [0] * 10
+    assert list(desk.train(frame[::-1], group="site").groups) == list(groups[::-1])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [["none", "chemo", "surgery", "none"], [0.1, 7.5, 8.5, 0.3], ["", 2.5, 3.5, ""], [2, 1, 3, 2]],
+)
+def test_a_feature_that_gives_the_label_away_is_named(with_column, values):
+    assert with_column("after", values).leaks == ("after",)
+
+
+@pytest.mark.parametrize(("rows", "ill"), [(6, 3), (12, 6), (300, 2)])
+def test_luck_is_not_taken_for_a_leak(desk, rows, ill):
+    frame = pd.DataFrame(np.random.default_rng(rows).normal(size=(rows, 200))).add_prefix("x")
+    assert desk.train(frame.assign(target=np.arange(rows) < ill)).leaks == ()
