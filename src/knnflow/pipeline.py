@@ -37,7 +37,7 @@ def train(
     `iris`. `settings` takes any other setting, nested or by dotted key. Bad input raises
     `InputError`. A held run does not raise: its `status` is `held`.
 
-    >>> run = train("table.csv", target="diagnosis", settings={"search.k": [5, 9]})  # doctest: +SKIP
+    >>> run = train("table.csv", target="diagnosis", settings={"search.k": 5})  # doctest: +SKIP
     >>> run.status, run.scores["accuracy"].value  # doctest: +SKIP
     """
     from knnflow.config.loading import load_settings, nested

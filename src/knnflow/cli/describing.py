@@ -24,7 +24,8 @@ def describe(summary: RunSummary) -> None:
         say(f"- {reason}", style="red")
     say(f"Model: {summary.best.neighbours}, {summary.best.space} space")
     say(
-        f"Data: {summary.rows:,} rows; {len(summary.features):,} features (minimum correlation {summary.best.min_correlation:g})"
+        f"Data: {summary.rows:,} rows; {len(summary.features):,} features "
+        f"(minimum correlation {summary.best.min_correlation:g})"
     )
     say()
     say(wording.how_scored(scores))

@@ -10,7 +10,7 @@ from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.plan import Plan
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.scores import Outcomes, accuracy_gain, measure
-from knnflow.evaluation.summary import Assessment, Baseline, Performance
+from knnflow.evaluation.summary import Assessment, Baseline, Estimate, Performance
 from knnflow.evaluation.tuning import tune
 from knnflow.evaluation.workers import Workers
 from knnflow.model.cases import Floats, Ints
@@ -79,8 +79,11 @@ def cross_validate(sample: Sample, plan: Plan, workers: Workers) -> HeldOut:
     )
     chosen = np.concatenate([result.columns for result in results])
     selected = np.bincount(chosen, minlength=len(sample.columns)) / len(folds)
+    area = measure(outcomes).scores["roc_auc"]
     baselines = {
-        name: _baseline(outcomes, np.concatenate([result.baselines[name] for result in results]))
+        name: _baseline(
+            outcomes, area, np.concatenate([result.baselines[name] for result in results])
+        )
         for name in BASELINES
     }
     at_half = _most_probable(outcomes, outcomes.probabilities) if plan.min_sensitivity else None
@@ -97,9 +100,12 @@ def _try_fold(sample: Sample, fold: Fold, plan: Plan, jobs: int) -> _FoldResult:
     return _FoldResult(tuning.rule.apply(ballots), columns, rivals)
 
 
-def _baseline(ours: Outcomes, probabilities: Floats) -> Baseline:
+def _baseline(ours: Outcomes, our_area: Estimate | None, probabilities: Floats) -> Baseline:
     theirs = _most_probable(ours, probabilities)
-    return Baseline(measure(theirs).scores, accuracy_gain(ours, theirs))
+    scores = measure(theirs).scores
+    area = scores["roc_auc"]
+    has_higher_auc = bool(area and our_area and round(area.value, 3) > round(our_area.value, 3))
+    return Baseline(scores, accuracy_gain(ours, theirs), has_higher_auc)
 
 
 def _most_probable(outcomes: Outcomes, probabilities: Floats) -> Outcomes:

@@ -98,15 +98,14 @@ def _affordable(repeats: int, rows: int) -> int:
 
 
 def _shortcuts_note(plan: Plan, rows: int) -> str:
-    done = [f"the folds were dealt {'once' if plan.repeats == 1 else f'{plan.repeats} times'}"]
+    done = f"the folds were dealt {'once' if plan.repeats == 1 else f'{plan.repeats} times'}"
     if plan.shortcuts:
-        done.append(
-            f"the grid was screened on about {SCREENING_ROWS:,} rows, the best {SHORTLIST} setups "
-            f"were searched on about {min(rows, SEARCH_CASES):,} held-out rows, and the scores "
-            f"come from about {min(rows, HELD_OUT_CASES):,}"
+        done += (
+            f", the grid was screened on a sample so that only its best {SHORTLIST} setups met the "
+            "whole table, and the number of held-out rows was capped"
         )
     return (
-        f"With {rows:,} rows, {', '.join(done)}. The model keeps every row. "
+        f"With {rows:,} rows, {done}. The model keeps every row. "
         "Set search.full=true for the whole search."
     )
 

@@ -68,15 +68,15 @@ def _moved_columns(new: Contender, changes: Changes) -> Iterator[str]:
 def _contradiction(new: Contender, changes: Changes) -> Iterator[str]:
     if changes.relabelled >= max(_RELABELLED_ROWS, _RELABELLED_SHARE * changes.recognised):
         yield (
-            f"It contradicts the live run's cases: {changes.relabelled:,} of {changes.recognised:,} "
-            "shared rows now have another label. Were the labels swapped?"
+            f"It contradicts the live run's cases: {changes.relabelled:,} of "
+            f"{changes.recognised:,} shared rows now have another label. Were the labels swapped?"
         )
     elif _reads_as_before(new, changes):
         losses = (
             loss for trial in changes.trials for loss in _losses(trial, changes.live.performance)
         )
         if loss := next(losses, None):
-            yield f"Its labels contradict the live run's cases: {loss}. Were the labels swapped?"
+            yield f"The labels contradict the live run's cases: {loss}. Were the labels swapped?"
 
 
 def _reads_as_before(new: Contender, changes: Changes) -> bool:
@@ -89,11 +89,11 @@ def _reads_as_before(new: Contender, changes: Changes) -> bool:
 def _losses(trial: Performance, expected: Performance) -> Iterator[str]:
     now, before = trial.scores["roc_auc"], expected.scores["roc_auc"]
     if now and before and _clearly_below(now, before, _AREA_LOST):
-        yield f"the live model's ROC AUC on them is {now.value:.2f}, down from {before.value:.2f}"
+        yield f"its model's ROC AUC on them is {now.value:.2f}, down from {before.value:.2f}"
     for name, scores in expected.classes.items():
         now, before = trial.classes[name].recall, scores.recall
         if now and before and _clearly_below(now, before, _RECALL_LOST):
-            yield f"the live model agrees on {now.value:.0%} of {name!r}, down from {before.value:.0%}"
+            yield f"its model agrees on {now.value:.0%} of {name!r}, down from {before.value:.0%}"
 
 
 def _worse(new: Contender, changes: Changes) -> Iterator[str]:
@@ -104,7 +104,8 @@ def _worse(new: Contender, changes: Changes) -> Iterator[str]:
     for name in ("roc_auc", "balanced_accuracy"):
         now, before = new.performance.scores[name], live.performance.scores[name]
         if now and before and _clearly_below(now, before, _WORSE_BY):
-            yield f"It is clearly worse than the live run: {SCORE_TITLES[name]} {now} against {before}."
+            figures = f"{SCORE_TITLES[name]} {now} against {before}"
+            yield f"It is clearly worse than the live run: {figures}."
             return
 
 

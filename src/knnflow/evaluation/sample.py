@@ -47,7 +47,8 @@ class Sample:
 def arrange(cases: Cases, labels: Labels, groups: Ints | None = None) -> Sample:
     """Put a table in its canonical order, and find the rows that must share a fold."""
     _refuse_huge(cases)
-    columns = np.lexsort(([column.name for column in cases.columns], column_keys(cases.values)))
+    names = np.array([column.name for column in cases.columns])
+    columns = np.lexsort((names, column_keys(cases.values)))
     keys = row_keys(cases.values, columns)
     rows = np.argsort(keys)
     if (np.diff(keys[rows]) == 0).any():

@@ -1,5 +1,6 @@
 """Scores from predictions for cases whose diagnosis is known."""
 
+import math
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -150,12 +151,22 @@ def _average(parts: list[Estimate | None], overlap: int = 1) -> Estimate | None:
 
 
 def _confusion(outcomes: Outcomes) -> list[list[int]]:
-    """The mean over repeats, rounded so that each row still adds up to its class."""
+    """The mean over repeats, rounded so that the diagonal and each row still add up."""
     classes, made = len(outcomes.truth.classes), outcomes.predicted != NO_PREDICTION
     cells = (outcomes.truth.codes * classes + outcomes.predicted)[made]
-    counts = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
-    whole, rest = np.divmod(counts, outcomes.repeat_count)
-    short = np.round(counts.sum(axis=1) / outcomes.repeat_count) - whole.sum(axis=1)
-    # Halves go to the errors, so that rounding never flatters.
-    rank = np.argsort(np.argsort(np.eye(classes) / 2 - rest, axis=1, kind="stable"), axis=1)
-    return list((whole + (rank < short[:, None])).tolist())
+    means = (
+        np.bincount(cells, minlength=classes**2).reshape(classes, classes) / outcomes.repeat_count
+    )
+    right = _apportioned(np.diag(means), math.ceil(np.trace(means) - 0.5))
+    rows = []
+    for code, row in enumerate(means):
+        wrong = _apportioned(np.delete(row, code), round(row.sum()) - int(right[code]))
+        rows.append(np.insert(wrong, code, right[code]).tolist())
+    return rows
+
+
+def _apportioned(means: Floats, total: int) -> Ints:
+    """Round down, then round up the largest remainders until the total is reached."""
+    whole = np.floor(means + 1e-9).astype(np.int64)
+    whole[np.argsort(whole - means, kind="stable")[: max(total - whole.sum(), 0)]] += 1
+    return whole

@@ -98,13 +98,18 @@ class Baseline:
 
     scores: Scores
     our_gain: Estimate
+    has_higher_auc: bool
+
+    @property
+    def wins(self) -> bool:
+        return self.our_gain.value < 0 or self.has_higher_auc
 
     @property
     def verdict(self) -> str:
-        if abs(self.our_gain.value) < 1e-12:
-            return "as accurate as this model"
-        noise = "" if self.our_gain.excludes_zero else ", within noise"
-        return ("less accurate" if self.our_gain.value > 0 else "WINS on accuracy") + noise
+        verdict = "less accurate" if self.our_gain.value > 0 else "WINS on accuracy"
+        if not self.our_gain.excludes_zero:
+            verdict = f"{verdict}, within noise" if self.our_gain.value else "as accurate"
+        return verdict + ("; has the higher ROC AUC" if self.has_higher_auc else "")
 
 
 @dataclass(frozen=True)

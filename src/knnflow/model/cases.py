@@ -25,7 +25,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Cases:
-    """`values` has shape (rows, columns). Missing is NaN; a category is its place in the column's list."""
+    """`values` has shape (rows, columns). Missing is NaN, and a category is its place in a list."""
 
     columns: tuple[Column, ...]
     values: Floats

@@ -74,7 +74,7 @@ class Scatter:
 
     def _unit(self, metric: Floats) -> Floats:
         metric = metric + _TINY * np.eye(len(metric))
-        return np.asarray(metric / max(np.vdot(metric, self.total), _TINY))
+        return np.asarray(metric / max(float(np.vdot(metric, self.total)), _TINY))
 
 
 def shrunk_inverse(scatter: Floats, shrinkage: float) -> Floats:

@@ -85,7 +85,7 @@ class Voter:
             winners=votes.winners[0, 0].astype(np.int64),
             tied=votes.tied[0, 0],
             strangeness=self._strangeness(values, hood.rows[:, 0]),
-            undirected=(self.recipe.distance == "cosine") & ~points.any(axis=1),
+            undirected=np.logical_and(self.recipe.distance == "cosine", ~points.any(axis=1)),
         )
 
     def _strangeness(self, values: Floats, nearest: Ints) -> Floats:

@@ -50,7 +50,8 @@ def _labels(diagnoses: Texts, known: Labels) -> Labels:
     unknown = sorted(set(diagnoses) - {"", *known.classes})
     if len(unknown) > _MAX_UNKNOWN_CLASSES:
         raise InputError(
-            f"The file has {len(unknown):,} labels that the model never saw. Check its target column."
+            f"The file has {len(unknown):,} labels that the model never saw. "
+            "Check its target column."
         )
     classes = (*known.classes, *unknown)
     return Labels(classes, pd.Index(classes).get_indexer(pd.Index(diagnoses)), known.positive)

@@ -63,7 +63,9 @@ def share_axis(title: str) -> Spec:
 def named_axis(names: list[str], width: int = 22, **settings: Any) -> Spec:
     """Names at the places 0, 1, ..., so that none is taken for a number or merged with another."""
     ticks = {"tickvals": list(range(len(names))), "ticktext": [label(n, width) for n in names]}
-    return ticks | {"showgrid": False, "zeroline": False} | settings
+    angles = [0] if max(map(len, names)) <= 2 else [0, -45, -90]
+    plain = {"showgrid": False, "ticklabeloverflow": "allow", "autotickangles": angles}
+    return ticks | plain | settings
 
 
 def largest(counts: ArrayLike, limit: int = MAX_CLASSES) -> list[int]:

@@ -4,10 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from knnflow.evaluation.intervals import wilson
 from knnflow.evaluation.scores import Outcomes
 from knnflow.evaluation.summary import Performance
 from knnflow.model.cases import Bools, Floats, thinned
-from knnflow.report.chart import COLOURS, DASHES, Chart, Spec, axis, guide, label, line, share_axis
+from knnflow.report.chart import (
+    COLOURS,
+    DASHES,
+    Chart,
+    Spec,
+    axis,
+    guide,
+    label,
+    line,
+    numbers,
+    share_axis,
+)
 
 _MAX_CURVES, _POINTS, _CALIBRATION_CASES = 4, 250, 10
 _THRESHOLDS = np.linspace(0.005, 0.995, 100)
@@ -104,26 +116,29 @@ def _precision_recall(contrasts: list[Contrast]) -> Chart:
 
 
 def _calibration(contrasts: list[Contrast], repeats: int) -> Chart:
-    traces = []
-    for contrast in contrasts:
-        bands = np.minimum(contrast.chances * 5, 4).astype(int)
-        sizes = np.bincount(bands)
-        shown = sizes >= min(_CALIBRATION_CASES * repeats, sizes.max())
-        said, seen = (
-            np.bincount(bands, v)[shown] / sizes[shown]
-            for v in (contrast.chances, contrast.members)
-        )
-        counts = [f"{round(size / repeats):,} cases" for size in sizes[shown].tolist()]
-        traces.append(contrast.line(said, seen) | {"mode": "lines+markers", "text": counts})
+    traces = [_calibration_line(contrast, repeats, len(contrasts) == 1) for contrast in contrasts]
     traces.append(guide([0, 1], [0, 1], "perfect"))
     caption = f"Five bands of probability, less those with under {_CALIBRATION_CASES} cases."
-    return _chart(
-        "Calibration",
-        caption,
-        traces,
-        share_axis("Stated probability"),
-        share_axis("Observed share"),
-    )
+    caption += " Bars are 95% intervals." if len(contrasts) == 1 else ""
+    x, y = share_axis("Stated probability"), share_axis("Observed share")
+    return _chart("Calibration", caption, traces, x, y)
+
+
+def _calibration_line(contrast: Contrast, repeats: int, with_bars: bool) -> Spec:
+    bands = np.minimum(contrast.chances * 5, 4).astype(int)
+    sizes = np.bincount(bands)
+    shown = sizes >= min(_CALIBRATION_CASES * repeats, sizes.max())
+    said = np.bincount(bands, contrast.chances)[shown] / sizes[shown]
+    seen = np.bincount(bands, contrast.members)[shown] / sizes[shown]
+    ends = [wilson(share, size / repeats) for share, size in zip(seen, sizes[shown], strict=True)]
+    bars = {"visible": with_bars, "thickness": 1, "width": 3}
+    return contrast.line(said, seen) | {
+        "mode": "lines+markers",
+        "text": [f"{round(size / repeats):,} cases" for size in sizes[shown].tolist()],
+        "error_y": bars
+        | {"array": numbers([end.high - end.value for end in ends])}
+        | {"arrayminus": numbers([end.value - end.low for end in ends])},
+    }
 
 
 def _trade_off(contrast: Contrast, threshold: float) -> Chart:

@@ -39,7 +39,7 @@ def selection_frequency(table: TableRecord) -> Chart:
     shown = features[:MAX_FEATURES]
     bars = {"type": "bar", "orientation": "h", "x": [column.selected for column in shown]}
     layout = {
-        "xaxis": axis("Share of outer folds", range=[0, 1], tickformat=".0%"),
+        "xaxis": axis("Share of outer folds", range=[0, 1.04], tickformat=".0%"),
         "yaxis": named_axis([column.name for column in shown], range=[len(shown) - 0.5, -0.5]),
     }
     caption = "Each fold selects afresh, so a short bar marks a borderline feature. "
@@ -61,11 +61,10 @@ def correlation_map(training: Training) -> Chart:
     scale = [[0, COLOURS[0]], [0.5, "#FFFFFF"], [1, COLOURS[1]]]
     heat: Spec = {"type": "heatmap", "z": numbers((units.T @ units).round(2)), "colorscale": scale}
     heat |= {"zmin": -1, "zmax": 1, "colorbar": {"thickness": 8, "outlinewidth": 0, "xpad": 4}}
+    step = 1 if len(shown) <= 10 else 5
     ranked = [f"{column.name} {rank}" for rank, column in enumerate(some.columns, 1)]
     layout = {
-        "xaxis": named_axis(
-            [str(n) if n % 2 else "" for n in range(1, len(shown) + 1)], tickangle=0
-        ),
+        "xaxis": named_axis([str(n) if n % step == 0 else "" for n in range(1, len(shown) + 1)]),
         "yaxis": named_axis(ranked, 24, autorange="reversed"),
     }
     caption = "Pearson's r. The feature most related to the label is first. "

@@ -22,7 +22,7 @@ SPACES = {
 _OPTIONS = ("target", "positive", "id", "group", "min_sensitivity")
 
 
-def space_in_words(space: str) -> str:
+def _space_in_words(space: str) -> str:
     kind = space.removeprefix("log-")
     return SPACES[kind] + ("" if kind == space else ", after a log transform of skewed features")
 
@@ -56,7 +56,7 @@ def _data(training: Training, manifest: Manifest) -> Iterator[str]:
 def _preparation(training: Training, manifest: Manifest) -> Iterator[str]:
     features = [column for column in training.table.columns if column.role == "feature"]
     if any(column.missing for column in features):
-        yield "Missing numbers were replaced by the median, and missing categories by the category shares."
+        yield "Missing values were imputed by the median or, for categories, by their shares."
     if any(column.categories for column in training.sample.cases.columns):
         yield "Categories were one-hot encoded."
     measure = "absolute Pearson correlation" if len(manifest.classes) == 2 else "correlation ratio"
@@ -70,7 +70,8 @@ def _search(training: Training, manifest: Manifest) -> Iterator[str]:
         yield (
             f"A grid of {scores.candidates:,} candidates (k: {listing(search.k, 20)}; distances: "
             f"{listing(search.distances)}; votes: {listing(search.weights)}; minimum correlations: "
-            f"{listing(f'{r:g}' for r in search.min_correlations)}; feature spaces: {listing(search.spaces, 14)}) "
+            f"{listing(f'{r:g}' for r in search.min_correlations)}; feature spaces: "
+            f"{listing(search.spaces, 14)}) "
             f"was compared by {SCORE_TITLES[search.score]} in {scores.repeats} x {scores.folds}-fold "
             "stratified cross-validation."
         )
@@ -78,7 +79,7 @@ def _search(training: Training, manifest: Manifest) -> Iterator[str]:
         yield "The grid was first screened on a sample, and its best setups compared on all rows."
     yield (
         f"The final model used {best.neighbours} and {len(manifest.features):,} features (minimum "
-        f"correlation {best.min_correlation:g}), with distances measured in {space_in_words(best.space)}."
+        f"correlation {best.min_correlation:g}), with distances measured in {_space_in_words(best.space)}."
     )
 
 
@@ -93,7 +94,10 @@ def _decision(training: Training, manifest: Manifest) -> Iterator[str]:
             f"The threshold ({manifest.decision_threshold:.3g}) was set on held-out predictions for "
             f"a sensitivity of {plan.min_sensitivity:g}."
         )
-    yield f"Cases were flagged as uncertain by a class-conditional conformal rule at the {plan.confidence:.0%} level."
+    yield (
+        "Cases were flagged as uncertain by a class-conditional conformal rule at the "
+        f"{plan.confidence:.0%} level."
+    )
 
 
 def _assessment(training: Training, manifest: Manifest) -> Iterator[str]:

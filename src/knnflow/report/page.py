@@ -31,7 +31,6 @@ def render(training: Training, manifest: Manifest, changes: Changes | None) -> s
         limit=_TABLE_ROWS,
         titles=SCORE_TITLES,
         wording=wording,
-        space=methods.space_in_words(manifest.best.space),
         methods=methods.paragraph(training, manifest),
         command=methods.command(manifest),
         changes=changes,

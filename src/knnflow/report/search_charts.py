@@ -35,7 +35,7 @@ def score_against_k(training: Training) -> Chart:
     )
     better = "lower" if search.score == "brier" else "higher"
     layout = {
-        "xaxis": axis("k, the number of neighbours", tickvals=sorted(set(alike["k"].tolist()))),
+        "xaxis": axis("k, the number of neighbours", tickformat="d"),
         "yaxis": axis(f"{SCORE_TITLES[search.score]} ({better} is better)"),
         "showlegend": True,
     }

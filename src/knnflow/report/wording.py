@@ -9,7 +9,7 @@ from knnflow.store.details import ScoresRecord
 def how_scored(scores: ScoresRecord) -> str:
     performance = scores.assessment.performance
     is_grouped = performance.patients < performance.cases
-    patients = f" of {performance.patients:,} patients" if is_grouped else ""
+    patients = f" counted as {performance.patients:,} patients" if is_grouped else ""
     return (
         f"Held-out scores: nested {scores.repeats} x {scores.folds} cross-validation, "
         f"{performance.cases:,} cases{patients}."

@@ -60,9 +60,11 @@ def read_held_out(content: bytes, known: Labels) -> Outcomes:
     )
     codes = {defused(name): code for code, name in enumerate(known.classes)}
     return Outcomes(
-        truth=Labels(known.classes, table["diagnosis"].map(codes).to_numpy(), known.positive),
+        truth=Labels(
+            known.classes, table["diagnosis"].map(codes).to_numpy(np.int64), known.positive
+        ),
         probabilities=table.iloc[:, -len(codes) :].to_numpy(float),
-        predicted=table["prediction"].map(codes).to_numpy(),
+        predicted=table["prediction"].map(codes).to_numpy(np.int64),
         uncertain=table["uncertain"].to_numpy(),
         unusual=table["unusual"].to_numpy(),
         patients=table["patient"].to_numpy(),

@@ -5,7 +5,6 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import numpy as np
 from pandas.util import hash_array
 
 from knnflow import __version__
@@ -89,7 +88,7 @@ def _content_hash(table: Table, sample: Sample) -> str:
     digest = hashlib.sha256(json.dumps([table.target, sample.labels.classes, columns]).encode())
     keys = row_keys(sample.cases.values)
     for array in (keys, sample.labels.codes, sample.units):
-        digest.update(np.ascontiguousarray(array))
+        digest.update(array.tobytes())
     for texts in (table.ids, table.subgroups):
         if texts is not None:
             # Summed, because equal rows stand in no particular order.

@@ -21,8 +21,13 @@ def list_runs(lines: Iterable[Line]) -> tuple[list[dict[str, Any]], list[str]]:
         promoted = history.ever_live()
         for run in line.runs():
             status = "promoted" if run.run_id in promoted else "held"
-            entry = {"run_id": run.run_id, "name": line.name, "status": status}
-            entry |= {"live": run.run_id == history.live, "path": str(run.path)}
+            entry = {
+                "run_id": run.run_id,
+                "name": line.name,
+                "status": status,
+                "live": run.run_id == history.live,
+                "path": str(run.path),
+            }
             try:
                 entries.append(entry | _facts(run))
             except StoreError as damage:

@@ -130,5 +130,5 @@ class Training:
         groups = self.table.groups
         patients = len(self.sample) if groups is None else len(pd.unique(groups))
         twins = patients - int(self.sample.units.max()) - 1
-        note = f"Rows that repeat another's values: {twins:,}. Each is kept, in the same fold as its twin."
+        note = f"Rows that repeat another's values, and so are kept in its fold: {twins:,}."
         return [note] if twins else []

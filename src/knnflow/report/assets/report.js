@@ -1,4 +1,4 @@
-const axis = { automargin: true, fixedrange: true, gridcolor: "#e8ecf0", zeroline: false, title: { standoff: 8 } };
+const axis = { automargin: true, fixedrange: true, gridcolor: "#e8ecf0", zeroline: false, ticks: "", ticklabelstandoff: 4, title: { standoff: 8 } };
 const template = {
   layout: {
     font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#1c2430" },
