@@ -5,6 +5,7 @@ on the same threads, starting from the same float64 arrays.
 """
 
 import statistics
+import time
 from functools import partial
 
 import faiss
@@ -15,7 +16,7 @@ from sklearn.preprocessing import normalize, scale
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import TABLES, median_seconds, print_table
-from knnflow.neighbors import Index
+from knnflow import KNNClassifier
 
 try:
     from sklearnex.neighbors import NearestNeighbors as IntelNeighbors
@@ -25,14 +26,15 @@ except ImportError:  # It is built for x86 only.
 K = 31
 THREADS = 2
 QUERIES = 5000
-REPEATS = 5
 DISTANCES = ("euclidean", "manhattan", "cosine")
 GAUSSIAN_SHAPES = ((3000, 10), (20_000, 30), (50_000, 64), (100_000, 10), (200_000, 4))
-TRIAL_QUERIES = 250
+TRIAL_QUERIES = 100
+QUICK_SECONDS = 0.3
 
 
 def ours(points, queries, distance):
-    return Index(points, distance).nearest(queries, K, THREADS).distances
+    model = KNNClassifier(n_neighbors=K, metric=distance, n_jobs=THREADS)
+    return model.fit(points, np.arange(len(points)) % 2).kneighbors(queries)[0]
 
 
 def estimator(kind, algorithm, points, queries, distance):
@@ -96,8 +98,8 @@ def tables():
         yield "correlated", correlated[:rows], correlated[rows:]
 
 
-def contending_peers(points, queries, distance):
-    """The peers that could be the fastest, judged on a few queries: some would take minutes."""
+def hopeful_peers(points, queries, distance):
+    """Leave out the peers that a few queries show to be far behind: some would take minutes."""
 
     def seconds(count):
         some = queries[:count]
@@ -107,19 +109,29 @@ def contending_peers(points, queries, distance):
     build, trial = seconds(1), seconds(TRIAL_QUERIES)
     rest = len(queries) / TRIAL_QUERIES - 1
     expected = {name: trial[name] + max(trial[name] - build[name], 0) * rest for name in PEERS}
-    return sorted(PEERS, key=expected.get)[:2]
+    limit = max(3 * min(expected.values()), 3 * QUICK_SECONDS)
+    return [name for name in PEERS if expected[name] <= limit]
 
 
-def compare(points, queries, distance):
+def checked_seconds(name, run, expected):
+    start = time.perf_counter()
+    found = run()
+    seconds = time.perf_counter() - start
+    # Wide enough for faiss, which expands the squares in float32.
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-2, err_msg=name)
+    return seconds
+
+
+def compare(*case):
     """Our time, the fastest peer's name, and its time."""
-    peers = contending_peers(points, queries, distance)
-    runs = {name: partial(ask, PEERS[name], points, queries, distance) for name in peers}
-    expected = ours(points, queries, distance)
-    for name, run in runs.items():
-        # Wide enough for faiss, which expands the squares in float32.
-        np.testing.assert_allclose(run(), expected, rtol=1e-3, atol=1e-2, err_msg=name)
-    seconds = median_seconds({"ours": partial(ours, points, queries, distance), **runs}, REPEATS)
-    fastest = min(peers, key=seconds.get)
+    expected = ours(*case)
+    runs = {name: partial(ask, PEERS[name], *case) for name in hopeful_peers(*case)}
+    once = {name: checked_seconds(name, run, expected) for name, run in runs.items()}
+    best = min(once.values())
+    finalists = {name: run for name, run in runs.items() if once[name] < 1.5 * best}
+    repeats = 5 if best < QUICK_SECONDS else 3
+    seconds = median_seconds({"ours": partial(ours, *case), **finalists}, repeats)
+    fastest = min(finalists, key=seconds.get)
     return seconds["ours"], fastest, seconds[fastest]
 
 
