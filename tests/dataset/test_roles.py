@@ -84,6 +84,15 @@ def test_categories_are_sorted_and_spelt_one_way(with_column, values, categories
         assert np.isnan(cases.values[:, -1]).sum() == missing
 
 
+def test_a_frames_times_and_blobs_are_never_features(desk, clinic):
+    frame = clinic.assign(
+        month=pd.period_range("2024-01", periods=40, freq="M"),
+        taken=pd.date_range("2024-01-01", periods=40, tz="UTC"),
+        scan=[bytes([255, 32, number]) for number in range(40)],
+    )
+    assert desk.train(frame).cases.columns == desk.train(clinic).cases.columns
+
+
 def test_an_allowed_value_is_never_missing(with_column):
     table = with_column("region", ["EU", "NA", "NA"], rules={"region": {"allowed": ["EU", "NA"]}})
     assert table.cases.columns[-1].categories == ("EU", "NA")

@@ -64,6 +64,8 @@ def _heading(labels: Sequence[object], name: str) -> Heading:
 
 
 def _from_series(series: "pd.Series") -> Cells:
+    if series.dtype.name.startswith("period"):
+        series = series.astype(str)  # Arrow would give a count of months, which looks measured.
     try:
         cells = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):

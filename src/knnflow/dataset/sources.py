@@ -150,7 +150,7 @@ def _frame_digest(frame: "pd.DataFrame") -> str:
 
     hasher = hashlib.sha256(repr(list(frame.columns)).encode())
     for _, column in frame.items():
-        hashable = column.astype(str) if column.dtype == object else column
+        hashable = column.map(repr) if column.dtype == object else column
         hasher.update(pd.util.hash_pandas_object(hashable, index=False).to_numpy().tobytes())
     return hasher.hexdigest()
 
