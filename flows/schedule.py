@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from knnflow.config import paths
 from knnflow.config.training import Settings
 from knnflow.flows import served
+from knnflow.flows.handover import lasting
 from knnflow.flows.training import training
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.deployments.runner import RunnerDeployment
@@ -98,7 +99,8 @@ class Deployment:
 @contextmanager
 def deployed(settings: Settings, store: Path, when: Schedule, port: int) -> Iterator[Deployment]:
     """Check the sources, start a server unless the user has one, and register the schedule."""
-    settings = _lasting(settings)
+    _refuse_secrets(settings)
+    settings = lasting(settings)
     name = _deployment_name(settings, store)
     with (
         _only_one(name),
@@ -115,15 +117,13 @@ def deployed(settings: Settings, store: Path, when: Schedule, port: int) -> Iter
             yield deployment
 
 
-def _lasting(settings: Settings) -> Settings:
-    """Settings that are safe to store, and that mean the same from any folder."""
+def _refuse_secrets(settings: Settings) -> None:
     if settings.has_secrets:
         raise InputError(
             "A source's address has a login or a query, and Prefect stores a schedule's settings "
             "in clear. Put each such value in an environment variable and write ${VARIABLE} in "
             "its place, with the address in single quotes."
         )
-    return settings.model_copy(update={"sources": tuple(map(sources.anchored, settings.sources))})
 
 
 def _deployment_name(settings: Settings, store: Path) -> str:

@@ -42,8 +42,8 @@ def next_due(api: SyncPrefectClient, deployment: UUID) -> FlowRunResponse | None
         if not overtaken:
             return due[0] if due else None
         for run in overtaken:
-            skipped = Cancelled(name="Skipped", message="A later run is also due.")
-            api.set_flow_run_state(run.id, skipped, force=True)
+            why = "A later run is also due."
+            api.set_flow_run_state(run.id, Cancelled(name="Skipped", message=why), force=True)
 
 
 def claim(api: SyncPrefectClient, run: FlowRunResponse) -> bool:
@@ -64,9 +64,10 @@ def execute(api: SyncPrefectClient, run: UUID) -> None:
     finally:
         _stop(engine)
         state = api.read_flow_run(run).state
-        if cancelled:
+        assert state is not None
+        if cancelled or state.is_cancelling():
             dead_runs.close(api, run, Cancelled())
-        elif state is None or not state.is_final():
+        elif not state.is_final():
             message = f"The run's process ended with status {engine.returncode}."
             dead_runs.close(api, run, Crashed(message=message))
 

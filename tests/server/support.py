@@ -1,13 +1,17 @@
 """Real processes, servers and databases for the tests of Prefect's server."""
 
+import json
 import os
+import signal
 import socket
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from functools import cache
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import psutil
@@ -18,7 +22,8 @@ PATIENCE = 90
 
 
 def python(*arguments, **options):
-    """Start Python with text pipes."""
+    """Start Python with text pipes, heeding Ctrl-C even if the suite runs in the background."""
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen([sys.executable, *map(str, arguments)], text=True, **pipes | options)
 
@@ -64,6 +69,27 @@ def are_gone(processes):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+@contextmanager
+def webhook_receiver():
+    """A webhook that answers with the status that ends its path."""
+    posts = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            posts.append((self.path, json.loads(body)))
+            self.send_response(int(self.path[-3:]))
+            self.send_header("Location", "/elsewhere/200")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", posts
+        finally:
+            server.shutdown()
 
 
 def database(home=None):

@@ -1,34 +1,18 @@
-import json
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from knnflow.server import webhook
 from knnflow.server.webhook import notify
-from tests.server.support import free_port
+from tests.server.support import free_port, webhook_receiver
 
 HELD = {"name": "diagnosis", "status": "held", "run_id": None}
 
 
 @pytest.fixture
 def receiver():
-    """A webhook that answers with the status that ends its path."""
-    posts = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            posts.append((self.path, json.loads(body)))
-            self.send_response(int(self.path[-3:]))
-            self.send_header("Location", "/elsewhere/200")
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield f"http://127.0.0.1:{server.server_port}", posts
-        server.shutdown()
+    with webhook_receiver() as found:
+        yield found
 
 
 def test_posts_the_event_with_a_text_to_the_expanded_address(receiver, monkeypatch):

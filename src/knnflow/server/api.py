@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import hmac
+import importlib
 import os
 import signal
 import socket
@@ -14,6 +15,7 @@ import uvicorn
 from fastapi import FastAPI, Request, Response
 from prefect.server.api import admin, artifacts, events, flow_runs, flows, logs, task_runs
 from prefect.server.services.task_run_recorder import TaskRunRecorder
+from prefect.server.utilities.server import PrefectRouter
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import configure_mappers
 from starlette.datastructures import Headers
@@ -42,7 +44,7 @@ def for_one_run() -> FastAPI:
         api.router.routes += module.router.routes  # include_router would build each one again.
     app = FastAPI(openapi_url=None, lifespan=_recording_task_runs)
     app.mount("/api", _with_password(api, os.environ["PREFECT_SERVER_API_AUTH_STRING"]))
-    configure_mappers()
+    _warm_up()
     return app
 
 
@@ -63,6 +65,14 @@ def serve(
             serving.cancel()
 
     asyncio.run(run())
+
+
+def _warm_up() -> None:
+    """Do now, while the parent is still importing, what the first request would wait for."""
+    configure_mappers()
+    # Setting a state imports the whole API for one helper. Its other routes need not be built.
+    PrefectRouter.add_api_route = lambda *_, **__: None  # type: ignore[method-assign]
+    importlib.import_module("prefect.server.api.server")
 
 
 @asynccontextmanager

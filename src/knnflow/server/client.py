@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import certifi
@@ -22,6 +22,8 @@ from knnflow.server.process import Server
 
 Model = TypeVar("Model", bound=BaseModel)
 
+LOGGERS = ("prefect", EventsWorker.__name__, APILogWorker.__name__)
+
 # A process has one EventsWorker, which sends to the server that was current when it started.
 _one_server_at_a_time = threading.RLock()
 
@@ -33,7 +35,9 @@ def connected(server: Server | None) -> Iterator[None]:
     where = _settings_for(server) if server else {"api": {"url": users_api_url()}}
     private = {"cloud": {"enable_orchestration_telemetry": False}}
     settings = _updated(context.settings, {**where, **private})
-    with _one_server_at_a_time, variables(no_proxy()), _silenced():
+    with _one_server_at_a_time, variables(no_proxy()), ExitStack() as stack:
+        for name in LOGGERS:
+            stack.enter_context(_silenced(name))
         _drain()
         with SettingsContext(profile=context.profile, settings=settings), explained_faults():
             if server is None:
@@ -118,9 +122,9 @@ def _drain() -> None:
 
 
 @contextmanager
-def _silenced() -> Iterator[None]:
-    """Keep Prefect's log off the console. The logs of runs still reach the server."""
-    logger = logging.getLogger("prefect")
+def _silenced(name: str) -> Iterator[None]:
+    """Keep a logger off the console. The logs of runs still reach the server."""
+    logger = logging.getLogger(name)
     sink = logging.NullHandler()
     propagate, logger.propagate = logger.propagate, False
     logger.addHandler(sink)

@@ -10,13 +10,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from uuid import UUID
 
 from filelock import FileLock, Timeout
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.filters import FlowFilter, FlowRunFilter, TaskRunFilter
-from prefect.client.schemas.objects import FlowRun
-from prefect.states import Crashed, State
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.states import Crashed
 
 from knnflow.server import home
 
@@ -73,7 +74,7 @@ def close_runs_of(deployment: UUID) -> None:
             close(client, run.id, Crashed(message=MESSAGE))
 
 
-def close(client: SyncPrefectClient, run: UUID, state: State) -> None:
+def close(client: SyncPrefectClient, run: UUID, state: State[Any]) -> None:
     """Put a flow run, and those of its task runs that are unfinished, in a final state."""
     where = TaskRunFilter.model_validate({"state": UNFINISHED, "flow_run_id": {"any_": [run]}})
     for task in client.read_task_runs(task_run_filter=where):
