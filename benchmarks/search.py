@@ -11,6 +11,7 @@ from functools import partial
 import faiss
 import numpy as np
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize, scale
 from threadpoolctl import threadpool_limits
@@ -30,6 +31,8 @@ DISTANCES = ("euclidean", "manhattan", "cosine")
 GAUSSIAN_SHAPES = ((3000, 10), (20_000, 30), (50_000, 64), (100_000, 10), (200_000, 4))
 TRIAL_QUERIES = 100
 QUICK_SECONDS = 0.3
+
+missed_neighbours = set()
 
 
 def ours(points, queries, distance):
@@ -113,20 +116,31 @@ def hopeful_peers(points, queries, distance):
     return [name for name in PEERS if expected[name] <= limit]
 
 
-def checked_seconds(name, run, expected):
+def check_directly(found, points, queries, distance):
+    direct = cdist(queries[:TRIAL_QUERIES], points, distance.replace("manhattan", "cityblock"))
+    np.testing.assert_allclose(found[:TRIAL_QUERIES], np.sort(direct)[:, :K], atol=1e-12)
+
+
+def checked_seconds(name, run, own):
+    """Time one run, in which the peer must find no row nearer than ours."""
     start = time.perf_counter()
     found = run()
     seconds = time.perf_counter() - start
     # Wide enough for faiss, which expands the squares in float32.
-    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-2, err_msg=name)
+    differs = ~np.isclose(found, own, rtol=1e-3, atol=1e-2)
+    if (differs & (found < own)).any():
+        raise SystemExit(f"{name} found nearer rows than knnflow did.")
+    if differs.any():
+        missed_neighbours.add(name)
     return seconds
 
 
 def compare(*case):
     """Our time, the fastest peer's name, and its time."""
-    expected = ours(*case)
+    own = ours(*case)
+    check_directly(own, *case)
     runs = {name: partial(ask, PEERS[name], *case) for name in hopeful_peers(*case)}
-    once = {name: checked_seconds(name, run, expected) for name, run in runs.items()}
+    once = {name: checked_seconds(name, run, own) for name, run in runs.items()}
     best = min(once.values())
     finalists = {name: run for name, run in runs.items() if once[name] < 1.5 * best}
     repeats = 5 if best < QUICK_SECONDS else 3
@@ -151,6 +165,8 @@ def main():
     with threadpool_limits(THREADS):
         print_table(header, rows())
     print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}x, lowest {min(ratios):.1f}x.")
+    for name in sorted(missed_neighbours):
+        print(f"{name} missed some true neighbours; its times count all the same.")
 
 
 if __name__ == "__main__":

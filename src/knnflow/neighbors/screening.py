@@ -10,14 +10,7 @@ from numba.core.codegen import get_host_cpu_features
 
 from knnflow.neighbors.compiling import Integers, Singles, inlined
 from knnflow.neighbors.distances import add_gaps
-from knnflow.neighbors.lanes import (
-    Lanes,
-    count_bits,
-    filled,
-    first_bit,
-    first_lanes,
-    load,
-)
+from knnflow.neighbors.lanes import Lanes, count_bits, filled, first_bit, first_lanes, load
 from knnflow.neighbors.shortlists import Shortlists, add_rows, trim
 from knnflow.neighbors.tree import ROOT, WIDTH, Tree, span
 
