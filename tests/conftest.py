@@ -1,4 +1,6 @@
+import json
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -23,3 +25,57 @@ def real_tables():
     if not folder.is_dir():
         pytest.skip("the public tables are absent; set KNNFLOW_TABLES to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def _server():
+    from knnflow.server import process
+    from tests.server.support import free_port
+
+    with process.with_ui(free_port()) as server:
+        yield server
+
+
+@pytest.fixture
+def workplace(_server, tmp_path, monkeypatch):
+    """An empty folder, and a real Prefect server that tests share to save its start."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PREFECT_API_URL", f"{_server.url}/api")
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", _server.password)
+    return tmp_path
+
+
+@pytest.fixture
+def train(workplace):
+    """`knnflow.train`, on a small grid."""
+    import knnflow
+    from tests.tables import SMALL_GRID
+
+    def quickly(*sources, settings=None, **options):
+        return knnflow.train(*sources, settings=SMALL_GRID | (settings or {}), **options)
+
+    return quickly
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(workplace, capfd):
+    """Run a command in this process."""
+    from knnflow.cli import run
+
+    def command(*arguments):
+        capfd.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Result(status, *capfd.readouterr())
+
+    return command

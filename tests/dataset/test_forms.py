@@ -9,8 +9,8 @@ import openpyxl
 import pytest
 
 from knnflow.dataset import delimited, files
-from knnflow.dataset.names import key
 from knnflow.errors import InputError
+from knnflow.model.names import key
 
 FEATURES = ["age", "créatinine µmol", "platelets", "smoker"]
 

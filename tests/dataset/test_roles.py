@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knnflow.dataset.names import key
 from knnflow.errors import InputError
+from knnflow.model.names import key
 
 RANDOM = np.random.default_rng(1)
 PEOPLE = [f"{a} {b}" for a in ("Ann", "Bo", "Cy", "Di", "Ed") for b in ("Li", "Roy", "Ng", "Oz")]

@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +45,9 @@ def deliver(tables: Iterable[pd.DataFrame], output: Path | None, as_json: bool) 
         for piece in pieces:
             spool.write(piece)
         spool.seek(0)
-        with (
-            output.open("wb") if output else open(sys.stdout.fileno(), "wb", closefd=False) as sink
-        ):
+        with output.open("wb") if output else nullcontext(sys.stdout.buffer) as sink:
             shutil.copyfileobj(spool, sink)
+            sink.flush()
 
 
 def _csv(tables: Iterable[pd.DataFrame]) -> Iterator[str]:

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from knnflow.dataset import limits
 from knnflow.dataset.cells import NO_NUMBER, Cells, matches, spread, without
 from knnflow.dataset.field import Field, Words
-from knnflow.dataset.names import words_in
 from knnflow.dataset.numbers import QUANTITY, Numbers, unit_of
 from knnflow.dataset.problems import SPREADSHEET_ERROR
 from knnflow.dataset.spelling import NO, YES, meaning
 from knnflow.model.cases import Floats
+from knnflow.model.names import words_in
 
 Type = Literal["number", "category", "text", "date", "empty"]
 

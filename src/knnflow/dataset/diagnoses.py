@@ -9,12 +9,12 @@ import pandas as pd
 from knnflow.dataset import limits
 from knnflow.dataset.cells import matches, spread
 from knnflow.dataset.field import Field, Words
-from knnflow.dataset.names import USUAL_TARGETS, key
 from knnflow.dataset.numbers import NUMBER
 from knnflow.dataset.problems import Places, quoted, word_problems
 from knnflow.dataset.spelling import NO, YES, in_order, meaning, places_among
 from knnflow.errors import InputError, listing, suggestion
 from knnflow.model.labels import Labels
+from knnflow.model.names import USUAL_TARGETS, key
 
 if TYPE_CHECKING:
     from knnflow.dataset.table import Table

@@ -12,11 +12,11 @@ import httpx
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
 
+from knnflow.config.secrets import expanded, redacted
 from knnflow.config.settings import Download
 from knnflow.dataset import limits
 from knnflow.dataset.download_cache import Copy, Slot
 from knnflow.dataset.files import digest, format_of
-from knnflow.dataset.urls import expanded, redacted
 from knnflow.errors import InputError, KnnflowError
 
 FIRST_PAUSE = 0.5

@@ -65,6 +65,7 @@ class Examination:
         ids = [c for c in self.columns if c.name != self.wishes.group and _names_patients(c)]
         return given + sorted((c.field for c in ids if repeats(c.field)), key=lambda f: f.distinct)
 
+    @cached_property
     def leaks(self) -> tuple[str, ...]:
         if self.labels is None or not self.coded:
             return ()

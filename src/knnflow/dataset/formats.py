@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from knnflow.config.settings import Read
 from knnflow.dataset import files
 from knnflow.dataset.frames import read_frame, read_parquet
-from knnflow.dataset.names import key
 from knnflow.dataset.sheet import Sheet
 from knnflow.dataset.sources import Content
 from knnflow.dataset.text import open_text
 from knnflow.errors import InputError
+from knnflow.model.names import key
 
 _PANDAS_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|")
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from knnflow.config.settings import Read
 from knnflow.dataset import limits
 from knnflow.dataset.cells import NO_NUMBER
-from knnflow.dataset.names import key
 from knnflow.dataset.numbers import is_number
 from knnflow.errors import InputError
+from knnflow.model.names import key
 
 _COLUMNS_JUDGED = 100
 

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from knnflow.dataset.cells import Cells, matches, spread
 from knnflow.dataset.contents import Content
 from knnflow.dataset.field import Field
-from knnflow.dataset.names import key, words_in
 from knnflow.dataset.problems import Places
 from knnflow.model.cases import Floats, Ints
+from knnflow.model.names import key, words_in
 
 _ID = {"id", "identifier", "uuid", "guid"}
 _NUMBER = {"no", "nr", "num", "number", "nummer", "code", "key", "ref", "name", "#"} | _ID

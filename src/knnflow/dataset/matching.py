@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from knnflow.dataset.heading import Heading, numbered
 from knnflow.dataset.identifiers import has_id_word, is_id_name
 from knnflow.dataset.layout import Layout
-from knnflow.dataset.names import key
 from knnflow.errors import InputError, listing
+from knnflow.model.names import key
 
 
 @dataclass(frozen=True)

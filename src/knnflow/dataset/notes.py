@@ -16,6 +16,7 @@ def notes_on(examination: Examination) -> tuple[str, ...]:
         *_on_labels(examination),
         *_on_dropped(examination),
         *_on_features(examination),
+        *_on_leaks(examination),
     )
 
 
@@ -57,6 +58,14 @@ def _on_features(examination: Examination) -> Iterator[str]:
     if names := _names(column for column in features if column.content.missing):
         count = sum(column.content.missing for column in features)
         yield f"{counted(count, 'missing value')} in {names} will be imputed."
+
+
+def _on_leaks(examination: Examination) -> Iterator[str]:
+    if names := listing(map(repr, examination.leaks)):
+        yield (
+            f"Warning: {names} gives the label away, so the scores will flatter the model. "
+            "Unless it is known before the diagnosis, leave it out with --drop."
+        )
 
 
 def _names(columns: Iterable[Assigned]) -> str:

@@ -14,11 +14,11 @@ from knnflow.dataset.builtin import BUILT_IN
 from knnflow.dataset.contents import Content, read_categories, read_content
 from knnflow.dataset.field import Field
 from knnflow.dataset.identifiers import Identifier, identifier
-from knnflow.dataset.names import USUAL_TARGETS, find, key
 from knnflow.dataset.problems import SPREADSHEET_ERROR
 from knnflow.dataset.stack import Stack
 from knnflow.errors import InputError
 from knnflow.model.cases import Column, Floats
+from knnflow.model.names import USUAL_TARGETS, find, key
 
 Role = Literal["target", "feature", "id", "group", "dropped"]
 

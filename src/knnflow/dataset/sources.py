@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from knnflow.config.secrets import HIDDEN, VARIABLE, expanded, is_url, redacted
 from knnflow.config.settings import Download
 from knnflow.dataset import files
 from knnflow.dataset.builtin import BUILT_IN
 from knnflow.dataset.download_cache import prune_downloads
-from knnflow.dataset.urls import HIDDEN, VARIABLE, expanded, is_url, redacted
 from knnflow.errors import InputError, suggestion
 
 if TYPE_CHECKING:

@@ -92,7 +92,7 @@ def survey(sources: Sequence[Source], settings: TableSettings) -> Survey:
         positive=None if place is None else list(classes)[place],
         columns=_reports(found),
         left_out=found.left_out,
-        leaks=found.leaks(),
+        leaks=found.leaks,
         notes=notes_on(found),
         problems=capped(problems),
     )
@@ -116,7 +116,7 @@ def _table(found: Examination) -> Table:
         subgroups=_subgroups(found),
         columns=_reports(found),
         left_out=found.left_out,
-        leaks=found.leaks(),
+        leaks=found.leaks,
         notes=notes_on(found),
         schema=schema,
         layout=layout,

@@ -12,10 +12,10 @@ from knnflow.dataset import limits
 from knnflow.dataset.cells import spell
 from knnflow.dataset.files import Stream
 from knnflow.dataset.heading import Row, find_heading, top_rows_needed
-from knnflow.dataset.names import key
 from knnflow.dataset.sheet import Sheet, block_of_rows
 from knnflow.dataset.tidy import only_cases
 from knnflow.errors import InputError, listing, suggestion
+from knnflow.model.names import key
 
 
 @dataclass(frozen=True)

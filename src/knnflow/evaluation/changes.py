@@ -96,11 +96,11 @@ def _in_classes_of(known: Labels, labels: Labels) -> Labels:
 
 def _occurrence(keys: Keys) -> Ints:
     """How many equal keys stand before each."""
-    return pd.Series(keys).groupby(keys).cumcount().to_numpy(np.int64)
+    return np.asarray(pd.Series(keys).groupby(keys).cumcount())
 
 
 def _counts(among: Keys, keys: Keys) -> Ints:
-    return pd.Series(among).value_counts().reindex(keys, fill_value=0).to_numpy(np.int64)
+    return np.asarray(pd.Series(among).value_counts().reindex(keys, fill_value=0))
 
 
 def _relabelled(live: Contender, before: Keys, after: Keys, labels: Labels) -> tuple[int, int]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.dataset.names import key
 from knnflow.model.cases import UNSEEN, Cases, Column, Floats, Ints
+from knnflow.model.names import key
 
 SHARP = 0.5
 """Half of the cases have moved. For a normal column that is a shift of 1.35 deviations."""

@@ -5,10 +5,10 @@ Reasons name columns and classes but quote no cell, since they are sent to Prefe
 
 from collections.abc import Iterator
 
-from knnflow.dataset.names import key
 from knnflow.errors import listing
 from knnflow.evaluation.changes import Changes, Contender
 from knnflow.evaluation.summary import SCORE_TITLES, Estimate, Performance
+from knnflow.model.names import key
 
 _WORSE_BY = 0.01
 _RELABELLED_ROWS, _RELABELLED_SHARE = 5, 0.1

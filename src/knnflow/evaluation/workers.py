@@ -88,7 +88,7 @@ def bounded_threads(compute: Compute) -> Iterator[None]:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1):
+    with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
         yield
 
 

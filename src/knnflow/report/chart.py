@@ -18,7 +18,7 @@ MAX_CLASSES = 30
 
 @dataclass(frozen=True)
 class Chart:
-    """`title` and `caption` are plain text. Text inside `traces` and `layout` goes through `label`."""
+    """`title` and `caption` are plain text. Any other text must go through `label`."""
 
     title: str
     caption: str

@@ -47,9 +47,9 @@ def command(manifest: Manifest) -> str:
 def _data(training: Training, manifest: Manifest) -> Iterator[str]:
     counts = listing(f"{name}: {n:,}" for name, n in training.table_record.class_counts.items())
     yield (
-        f"A k-nearest-neighbour classifier was developed with knnflow {manifest.versions['knnflow']} "
-        f"on {manifest.rows:,} labelled cases ({counts}) and {len(training.sample.columns):,} "
-        "candidate features."
+        f"A k-nearest-neighbour classifier was developed with knnflow "
+        f"{manifest.versions['knnflow']} on {manifest.rows:,} labelled cases ({counts}) and "
+        f"{len(training.sample.columns):,} candidate features."
     )
 
 
@@ -67,19 +67,25 @@ def _preparation(training: Training, manifest: Manifest) -> Iterator[str]:
 def _search(training: Training, manifest: Manifest) -> Iterator[str]:
     search, scores, best = training.plan.search, training.scores, manifest.best
     if scores.candidates > 1:
+        axes = {
+            "k": search.k,
+            "distances": search.distances,
+            "votes": search.weights,
+            "minimum correlations": [f"{minimum:g}" for minimum in search.min_correlations],
+            "feature spaces": search.spaces,
+        }
+        grid = "; ".join(f"{name}: {listing(values, 20)}" for name, values in axes.items())
         yield (
-            f"A grid of {scores.candidates:,} candidates (k: {listing(search.k, 20)}; distances: "
-            f"{listing(search.distances)}; votes: {listing(search.weights)}; minimum correlations: "
-            f"{listing(f'{r:g}' for r in search.min_correlations)}; feature spaces: "
-            f"{listing(search.spaces, 14)}) "
-            f"was compared by {SCORE_TITLES[search.score]} in {scores.repeats} x {scores.folds}-fold "
+            f"A grid of {scores.candidates:,} candidates ({grid}) was compared by "
+            f"{SCORE_TITLES[search.score]} in {scores.repeats} x {scores.folds}-fold "
             "stratified cross-validation."
         )
     if training.tuning.screening:
         yield "The grid was first screened on a sample, and its best setups compared on all rows."
     yield (
-        f"The final model used {best.neighbours} and {len(manifest.features):,} features (minimum "
-        f"correlation {best.min_correlation:g}), with distances measured in {_space_in_words(best.space)}."
+        f"The final model used {best.neighbours} and {len(manifest.features):,} features "
+        f"(minimum correlation {best.min_correlation:g}), with distances measured in "
+        f"{_space_in_words(best.space)}."
     )
 
 
@@ -91,8 +97,8 @@ def _decision(training: Training, manifest: Manifest) -> Iterator[str]:
         yield "Vote shares were not calibrated."
     if plan.min_sensitivity:
         yield (
-            f"The threshold ({manifest.decision_threshold:.3g}) was set on held-out predictions for "
-            f"a sensitivity of {plan.min_sensitivity:g}."
+            f"The threshold ({manifest.decision_threshold:.3g}) was set on held-out predictions "
+            f"for a sensitivity of {plan.min_sensitivity:g}."
         )
     yield (
         "Cases were flagged as uncertain by a class-conditional conformal rule at the "
@@ -103,9 +109,9 @@ def _decision(training: Training, manifest: Manifest) -> Iterator[str]:
 def _assessment(training: Training, manifest: Manifest) -> Iterator[str]:
     scores, performance = training.scores, training.scores.assessment.performance
     yield (
-        f"Performance was estimated on {performance.cases:,} held-out cases by nested cross-validation "
-        f"({scores.repeats} x {scores.folds} outer folds, {scores.folds} inner folds, seed "
-        f"{training.plan.seed}), repeating the whole procedure in each outer fold."
+        f"Performance was estimated on {performance.cases:,} held-out cases by nested "
+        f"cross-validation ({scores.repeats} x {scores.folds} outer folds, {scores.folds} inner "
+        f"folds, seed {training.plan.seed}), repeating the whole procedure in each outer fold."
     )
     if performance.patients < performance.cases:
         yield "Rows of one patient, and duplicated rows, were kept in the same fold."

@@ -25,7 +25,7 @@ class Comparison:
 
 def compare_runs(first: Run, second: Run) -> Comparison:
     one, other = first.manifest, second.manifest
-    settings = _paired(flattened(one.settings), flattened(other.settings))
+    settings = _paired(*(flattened(run.settings | {"name": run.name}) for run in (one, other)))
     return Comparison(
         runs=(first.run_id, second.run_id),
         model=_paired(_model(one), _model(other)),

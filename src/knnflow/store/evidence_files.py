@@ -56,15 +56,12 @@ def read_held_out(content: bytes, known: Labels) -> Outcomes:
         io.BytesIO(content),
         dtype={"diagnosis": str, "prediction": str},
         na_filter=False,
-        float_precision="round_trip",
     )
     codes = {defused(name): code for code, name in enumerate(known.classes)}
     return Outcomes(
-        truth=Labels(
-            known.classes, table["diagnosis"].map(codes).to_numpy(np.int64), known.positive
-        ),
+        truth=Labels(known.classes, np.asarray(table["diagnosis"].map(codes)), known.positive),
         probabilities=table.iloc[:, -len(codes) :].to_numpy(float),
-        predicted=table["prediction"].map(codes).to_numpy(np.int64),
+        predicted=np.asarray(table["prediction"].map(codes)),
         uncertain=table["uncertain"].to_numpy(),
         unusual=table["unusual"].to_numpy(),
         patients=table["patient"].to_numpy(),

@@ -9,11 +9,11 @@ from pandas.util import hash_array
 
 from knnflow import __version__
 from knnflow.config.training import Settings
-from knnflow.dataset.names import key
 from knnflow.dataset.table import Table
 from knnflow.errors import InputError, StoreError
 from knnflow.evaluation.fingerprints import row_keys
 from knnflow.evaluation.sample import Sample
+from knnflow.model.names import key
 from knnflow.store.line import Line
 from knnflow.store.records import History
 from knnflow.store.run import Run

@@ -1,4 +1,4 @@
-"""How column names are matched."""
+"""How column names are matched: in files, in settings, and from one run to the next."""
 
 import functools
 import re

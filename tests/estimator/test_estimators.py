@@ -1,0 +1,141 @@
+import doctest
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    RepeatedStratifiedKFold,
+    cross_val_score,
+)
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from knnflow import InputError, KNNClassifier, KNNClassifierCV
+from knnflow.estimator import plain, tuned
+from tests.tables import blobs, clinic
+
+PLAIN = {"spaces": ["standard"], "min_correlations": [0]}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("estimator", [KNNClassifier(), KNNClassifierCV()], ids=repr)
+def test_scikit_learns_checks_pass(estimator):
+    results = check_estimator(estimator, on_fail=None)
+    assert len(results) > 40
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+
+
+@pytest.mark.parametrize("module", [plain, tuned])
+def test_the_examples_in_the_docstrings_hold(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted
+    assert not failed
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_plain_knn_agrees_with_scikit_learn(metric, weights):
+    values, codes = blobs(classes=3)
+    queries = blobs(seed=1)[0]
+    ours = KNNClassifier(7, metric, weights, vote_ties="first").fit(values, codes)
+    theirs = KNeighborsClassifier(7, metric=metric, weights=weights).fit(values, codes)
+    assert ours.predict_proba(queries) == pytest.approx(theirs.predict_proba(queries))
+    assert np.array_equal(ours.predict(queries), theirs.predict(queries))
+    for given in (queries, None):
+        assert np.array(ours.kneighbors(given)) == pytest.approx(np.array(theirs.kneighbors(given)))
+
+
+def test_a_tied_vote_goes_to_the_nearer_class_whatever_it_is_called():
+    for near, far in (("ill", "well"), ("z ill", "a well")):
+        model = KNNClassifier(2).fit([[0], [3]], [near, far])
+        assert model.predict([[1]]).tolist() == [near]
+        assert model.classes_[model.predict_proba([[1]]).argmax()] == near
+
+
+def test_the_classic_iris_recipe_gets_its_known_answer():
+    held = "9 24 29 32 37 39 41 42 45 46 50 56 60 67 74 77 78 86 88 91 94 103 105 106 107 108 109"
+    held += " 110 117 120 124 127 129 131 137 139 141 146"
+    test = np.isin(np.arange(1, 151), list(map(int, held.split())))
+    values, codes = load_iris(return_X_y=True)
+    model = make_pipeline(StandardScaler(), KNNClassifier(11, vote_ties="first"))
+    wrong = model.fit(values[~test, 2:], codes[~test]).predict(values[test, 2:]) != codes[test]
+    assert (np.flatnonzero(test)[wrong] + 1).tolist() == [78, 107, 120]
+
+
+@pytest.mark.parametrize(
+    "scoring", ["accuracy", "balanced_accuracy", "f1", "roc_auc", "neg_brier_score"]
+)
+def test_grid_scores_agree_with_grid_search_on_the_same_folds(scoring):
+    values, codes = blobs(rows=91)
+    folds = RepeatedStratifiedKFold(n_splits=3, n_repeats=2, random_state=0)
+    axes = {"k": [1, 7], "distances": ["manhattan", "cosine"], "weights": ["uniform", "distance"]}
+    ours = KNNClassifierCV(**axes, **PLAIN, scoring=scoring, cv=folds).fit(values, codes)
+    names = [f"kneighborsclassifier__{name}" for name in ("n_neighbors", "metric", "weights")]
+    pipeline = make_pipeline(StandardScaler(), KNeighborsClassifier())
+    theirs = GridSearchCV(
+        pipeline, dict(zip(names, axes.values(), strict=True)), scoring=scoring, cv=folds
+    )
+
+    def by_recipe(results, keys):
+        recipes = [tuple(params[key] for key in keys) for params in results["params"]]
+        return dict(zip(recipes, results["mean_test_score"], strict=True))
+
+    expected = by_recipe(theirs.fit(values, codes).cv_results_, names)
+    assert by_recipe(ours.cv_results_, ["k", "distance", "weights"]) == pytest.approx(expected)
+    assert ours.best_score_ == pytest.approx(theirs.best_score_)
+
+
+def test_frames_with_text_and_gaps_work_through_scikit_learns_tools(tmp_path):
+    table = clinic()
+    table.loc[::9, "size"], table.loc[::11, "smoker"] = np.nan, None
+    features, labels = table.drop(columns=["id", "diagnosis"]), table["diagnosis"]
+    model = KNNClassifierCV(k=range(3, 12, 4), spaces=["log-blended"])
+    assert cross_val_score(make_pipeline(clone(model)), features, labels, cv=3).mean() > 0.85
+    joblib.dump(model.fit(features, labels), tmp_path / "model")
+    new = features[:5].assign(smoker="pipe")
+    assert np.array_equal(
+        joblib.load(tmp_path / "model").predict_proba(new), model.predict_proba(new)
+    )
+    assert set(model.predict(features)) == {"B", "M"}
+
+
+def test_one_stray_word_does_not_make_numbers_categories():
+    table = clinic().astype({"size": object})
+    table.loc[3, "size"] = "see notes"
+    with pytest.raises(InputError, match="'size' holds numbers, but also 'see notes'"):
+        KNNClassifierCV().fit(table[["age", "size"]], table["diagnosis"])
+
+
+@pytest.mark.parametrize("cv", [None, 4, GroupKFold(4)])
+def test_groups_stay_in_one_fold(cv):
+    values, codes = blobs(rows=40, gap=0)
+    patients = np.repeat(np.arange(40), 5)
+    visits = values[patients] + np.random.default_rng(1).normal(0, 0.01, (200, 4))
+    model = KNNClassifierCV(k=[1], **PLAIN, scoring="accuracy", cv=cv)
+    assert model.fit(visits, codes[patients], groups=patients.astype(str)).best_score_ < 0.7
+
+
+def test_row_order_column_order_and_workers_give_the_same_model():
+    values, codes = blobs(classes=3)
+    rows, columns, queries = (
+        np.random.default_rng(0).permutation(120),
+        [3, 1, 0, 2],
+        blobs(seed=1)[0],
+    )
+    one = KNNClassifierCV(n_jobs=1).fit(values, codes)
+    other = KNNClassifierCV(n_jobs=2).fit(values[rows][:, columns], codes[rows])
+    assert one.best_params_ == other.best_params_
+    assert np.array_equal(one.predict_proba(queries), other.predict_proba(queries[:, columns]))
+
+
+def test_a_bad_parameter_lists_the_choices():
+    with pytest.raises(InputError, match="Did you mean 'manhattan'"):
+        KNNClassifier(metric="manhatan").fit(*blobs())
+    with pytest.raises(InputError, match="'roc_auc'"):
+        KNNClassifierCV(scoring="auc").fit(*blobs())

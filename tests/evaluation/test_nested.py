@@ -1,0 +1,163 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from knnflow.config.loading import load_settings
+
+from knnflow.errors import InputError
+from knnflow.evaluation import grid, nested, plan
+from knnflow.evaluation.folds import Fold
+from knnflow.evaluation.plan import plan_training
+from knnflow.evaluation.tuning import poll, tune
+from knnflow.evaluation.workers import Workers
+from knnflow.model.cases import Cases
+from tests.tables import SMALL_GRID, accuracy, blobs, held_out, sample_of
+
+ONE_NEIGHBOUR = {"search": {"k": [1], "spaces": ["standard"], "distances": ["euclidean"]}}
+
+
+def planned(sample, *layers):
+    return plan_training(sample, load_settings(*layers))
+
+
+def test_two_thousand_noise_columns_score_at_chance():
+    search = {"search": {"min_correlations": [0.3], "spaces": ["relevance", "discriminant"]}}
+    sample = sample_of(np.random.default_rng(0).normal(size=(60, 2000)), np.arange(60) % 2)
+    assert accuracy(sample, SMALL_GRID, search) < 0.68
+    assert (
+        tune(sample, planned(sample, SMALL_GRID, search), Workers()).leaderboard.accuracies.max()
+        < 0.7
+    )
+
+
+def test_rows_entered_twice_score_at_chance():
+    values, codes = blobs(rows=100, gap=0)
+    assert accuracy(sample_of([*values, *values], [*codes, *codes]), ONE_NEIGHBOUR) < 0.62
+
+
+def test_equal_rows_of_different_people_score_as_with_plain_folds():
+    answers = np.random.default_rng(0).integers(2, size=(200, 3))
+    every_column = {"search": {"min_correlations": [0]}}
+    assert accuracy(sample_of(answers, answers.sum(axis=1) % 2), ONE_NEIGHBOUR, every_column) == 1
+
+
+def test_a_patients_rows_do_not_vouch_for_each_other():
+    values, codes = blobs(rows=40, gap=0)
+    patients = np.repeat(np.arange(40), 5)
+    visits = values[patients] + np.random.default_rng(1).normal(0, 0.01, (200, 4))
+    assert accuracy(sample_of(visits, codes[patients]), ONE_NEIGHBOUR) > 0.9
+    assert accuracy(sample_of(visits, codes[patients], patients), ONE_NEIGHBOUR) < 0.68
+
+
+def altered(sample, row):
+    values, codes = sample.cases.values.copy(), sample.labels.codes.copy()
+    values[row], codes[row] = 1e6, 1 - codes[row]
+    return replace(
+        sample,
+        cases=Cases(sample.cases.columns, values),
+        labels=replace(sample.labels, codes=codes),
+    )
+
+
+def test_changing_a_held_out_row_changes_nothing_that_was_fitted_for_its_fold():
+    values, codes = blobs()
+    values = np.exp(values)
+    values[::7, 0] = np.nan
+    sample = sample_of(values, codes, positive=1)
+    how = planned(sample, {"folds": {"repeats": 1}})
+    fold = how.outer_folds(sample)[0]
+    before = nested._try_fold(sample, fold, how, 1)
+    after = nested._try_fold(altered(sample, fold.test[0]), fold, how, 1)
+    assert np.array_equal(before.verdicts.probabilities[1:], after.verdicts.probabilities[1:])
+    for name, probabilities in before.baselines.items():
+        assert np.array_equal(probabilities[1:], after.baselines[name][1:])
+
+
+def test_the_grid_fits_nothing_to_rows_outside_a_folds_training_rows():
+    sample = sample_of(*blobs())
+    how, fold = planned(sample), Fold(np.arange(90), np.arange(90, 119))
+    candidates = grid.Grid.of(how.search, how.search.k)
+    tallies = [grid.tally(table, fold, candidates, 1) for table in (sample, altered(sample, 119))]
+    assert np.array_equal(*tallies)
+
+
+def test_the_grid_scores_each_recipe_as_the_fitted_model_would():
+    values, codes = blobs(classes=3)
+    sample = sample_of(np.exp(values), codes)
+    how, fold = planned(sample), Fold(np.arange(90), np.arange(90, 120))
+    candidates = grid.Grid.of(how.search, (1, 4, 9))
+    tallies = grid.tally(sample, fold, candidates, 1)
+    for place in np.random.default_rng(0).choice(len(tallies), 40):
+        ballots = poll(sample, fold, (candidates.recipes[place], "nearest"), 1)
+        misses = ballots.shares - np.eye(3)[sample.labels.codes[fold.test]]
+        right = ballots.winners == sample.labels.codes[fold.test]
+        assert tallies[place] == pytest.approx([right.mean(), -(misses**2).sum(axis=1).mean()])
+
+
+def test_the_number_of_workers_decides_nothing():
+    sample = sample_of(*blobs())
+    serial, parallel = (held_out(sample, {"folds": {"repeats": 1}}, jobs=jobs) for jobs in (1, 3))
+    assert np.array_equal(serial.outcomes.probabilities, parallel.outcomes.probabilities)
+
+
+def test_among_equals_the_simplest_model_wins():
+    sample = sample_of(*blobs(gap=50))
+    search = {"search": {"score": "accuracy", "k": [1, 5], "spaces": ["blended", "standard"]}}
+    recipe = tune(sample, planned(sample, search), Workers()).recipe
+    assert (recipe.space, recipe.k, recipe.weights) == ("standard", 5, "uniform")
+
+
+def test_two_cases_of_a_class_give_a_fixed_model_and_a_wide_interval():
+    values = np.random.default_rng(0).normal(size=(22, 3))
+    values[20:] += 10
+    sample = sample_of(values, [0] * 20 + [1] * 2, positive=1)
+    assert "fixed" in planned(sample).notes[-1]
+    assert not planned(sample).calibrate
+    performance = held_out(sample).assess().performance
+    assert performance.counts()["sensitivity"] == (2, 2)
+    assert performance.scores["sensitivity"].low < 0.4
+    assert all(np.isfinite(score.value) for score in performance.scores.values())
+
+
+def test_a_class_with_one_patient_is_named():
+    with pytest.raises(InputError, match="'c1' has only one patient"):
+        planned(sample_of(blobs(rows=12)[0], [0] * 10 + [1] * 2, np.arange(12) // 2))
+
+
+def test_impossible_k_are_left_out_with_a_note_and_none_left_is_an_error():
+    sample = sample_of(*blobs(rows=10))
+    some = planned(sample, {"search": {"k": [8, 9, 10]}})
+    assert some.search.k == (8,)
+    assert "k = 9, 10" in some.notes[0]
+    assert len(held_out(sample, {"search": {"k": [8]}}).rows) == 20
+    with pytest.raises(InputError, match="No k is left"):
+        planned(sample, {"search": {"k": [9, 10]}})
+
+
+def test_a_sensitivity_needs_a_positive_class_with_enough_cases():
+    wanted = {"min_sensitivity": 0.98}
+    with pytest.raises(InputError, match="--positive"):
+        planned(sample_of(*blobs(rows=200)), wanted)
+    with pytest.raises(InputError, match=r"at least 49 .* has 48"):
+        planned(sample_of(*blobs(rows=96), positive=1), wanted)
+    assessment = held_out(sample_of(*blobs(rows=98), positive=1), SMALL_GRID, wanted).assess()
+    scores = assessment.performance.scores
+    assert scores["sensitivity"].value > 0.93 > assessment.at_half["sensitivity"].value
+    assert scores["specificity"].value < assessment.at_half["specificity"].value
+
+
+def test_a_large_table_is_screened_unless_the_full_search_is_asked_for():
+    sample = sample_of(*blobs(rows=plan.FULL_GRID_ROWS + 1500, gap=2))
+    short = planned(sample)
+    tuning = tune(sample, short, Workers(2))
+    assert "search.full" in short.notes[0]
+    assert len(tuning.leaderboard.recipes) < len(tuning.screening.recipes) / 5
+    assert tuning.leaderboard.accuracies[tuning.leaderboard.best] > 0.9
+    full = planned(sample, {"search": {"full": True}})
+    assert (short.repeats, full.repeats, full.shortcuts) == (1, 2, False)
+
+
+def test_a_baseline_that_wins_is_said_to():
+    baselines = held_out(sample_of(*blobs(rows=400, columns=30)), ONE_NEIGHBOUR).baselines
+    assert baselines["logistic regression"].verdict.startswith("WINS")
+    assert baselines["majority class"].verdict == "less accurate"

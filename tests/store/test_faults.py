@@ -1,0 +1,63 @@
+import json
+import os
+import resource
+import subprocess
+import sys
+
+import knnflow
+from benchmarks import faults
+from knnflow.store.disk import LEFTOVER
+from tests.server.support import finish, python, states
+from tests.tables import QUICK, clinic
+
+
+def test_kills_leave_a_working_store_and_the_next_run_clears_up(tmp_path):
+    stages, found = faults.run(tmp_path, kills=3, seed=1)
+    assert (stages.total(), found) == (3, [])
+    (tmp_path / "iris" / f"{LEFTOVER}planted").mkdir()
+    knnflow.train("iris", store=tmp_path, force=True, settings={"search.spaces": "standard"})
+    assert not list(tmp_path.glob(f"iris/{LEFTOVER}*"))
+
+
+def test_at_every_step_of_publishing_a_reader_sees_the_old_model_or_the_new(
+    train, cli, monkeypatch
+):
+    old, sync, seen = train(clinic()), os.fsync, []
+
+    def look_first(descriptor):
+        seen.append((knnflow.load().run_id, [run["status"] for run in cli("runs", "--json").json]))
+        sync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", look_first)
+    new = train(clinic(seed=1))
+    assert list(dict.fromkeys(live for live, _ in seen)) == [old.run_id, new.run_id]
+    assert len(seen) > 12
+    assert not any("damaged" in statuses for _, statuses in seen)
+
+
+def test_a_failing_write_harms_nothing(train, cli, workplace):
+    live = train(clinic())
+    clinic(seed=1).to_csv("table.csv", index=False)
+    failed = subprocess.run(
+        [sys.executable, "-m", "knnflow", "train", "table.csv", *QUICK],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)),
+        capture_output=True,
+        text=True,
+    )
+    assert failed.returncode == 1
+    assert failed.stderr.startswith("Error: Cannot write")
+    assert [path.name for path in live.path.parent.glob("*/")] == [live.run_id]
+    assert (cli("verify").status, knnflow.load().run_id) == (0, live.run_id)
+
+
+def test_four_trainings_at_once_on_a_fresh_store_and_home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KNNFLOW_HOME", str(tmp_path / "home"))
+    clinic().drop(columns=["id", "smoker"]).to_csv("table.csv", index=False)
+    command = ["-m", "knnflow", "train", "table.csv", "--json", *QUICK]
+    trainings = [python(*command, f"--set=seed={seed}") for seed in range(4)]
+    runs = [json.loads(finish(training)) for training in trainings]
+    assert [run["status"] for run in runs] == ["promoted"] * 4
+    assert knnflow.load().run_id == max(run["run_id"] for run in runs)
+    assert states("task_run") == {"Completed": 40}
+    assert "Damaged: 0" in finish(python("-m", "knnflow", "verify"))
