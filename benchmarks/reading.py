@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
-from knnflow.config.settings import TableSettings
 
 from benchmarks.harness import median_seconds, print_table
+from benchmarks.tables import population, write_csv
+from knnflow.config.settings import TableSettings
 from knnflow.dataset.sources import fetch
 from knnflow.dataset.table import read_training_table
 
@@ -18,16 +17,9 @@ SIZES = (100_000, 1_000_000)
 MOST_AGAINST_PANDAS = 1.25
 
 
-def write_table(path, rows):
-    random = np.random.default_rng(0)
-    columns = {f"x{n}": random.normal(10, 3, rows).round(4) for n in range(COLUMNS)}
-    table = pa.table({**columns, "diagnosis": random.choice(["B", "M"], rows)})
-    pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none"))
-
-
 def measure(path, rows):
     """Hashing the file belongs to fetching it, so it is timed apart from reading and validating."""
-    write_table(path, rows)
+    write_csv(population(rows, COLUMNS), path)
     settings = TableSettings()
     contenders = {
         "hashing": lambda: fetch([path], settings.download, path.parent),

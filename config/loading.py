@@ -6,12 +6,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, get_args
 
-from knnflow.config.secrets import redacted
-from knnflow.config.settings import Read
-from knnflow.config.training import Settings
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from knnflow.config.secrets import redacted
+from knnflow.config.settings import Read
+from knnflow.config.training import Settings
 from knnflow.errors import InputError, suggestion
 
 Layer = Mapping[str, Any]

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, TypeVar
 
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+
 from knnflow.config.secrets import WEBHOOK_VARIABLE, redacted, redacted_webhook
 from knnflow.config.settings import Distance, Section, TableSettings, Text, VoteTies, Weights
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 Space = Literal[
     "standard",

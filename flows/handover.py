@@ -10,7 +10,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from knnflow.config.training import FRAME, Settings
-
 from knnflow.dataset.sources import Given, anchored
 from knnflow.errors import InputError
 from knnflow.store.summary import RunSummary

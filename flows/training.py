@@ -5,28 +5,28 @@ import traceback
 from collections.abc import Sequence
 from typing import Any
 
-from knnflow.config import paths
-from knnflow.config.loading import load_settings
-from knnflow.config.training import Settings
-from knnflow.flows.handover import Handover, lasting
-from knnflow.tasks.data import download, encode, validate
-from knnflow.tasks.evaluate import evaluate_grid, score_nested
-from knnflow.tasks.fit import fit_model, fit_scaler, select_features
-from knnflow.tasks.persist import check_promotion, persist
-from knnflow.tasks.step import WithheldError
 from prefect import State, flow
 from prefect.states import Completed, Failed
 
+from knnflow.config import paths
+from knnflow.config.loading import load_settings
+from knnflow.config.training import Settings
 from knnflow.dataset.builtin import BUILT_IN
 from knnflow.dataset.sources import Given
 from knnflow.errors import KnnflowError
 from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.workers import bounded_threads, hire
+from knnflow.flows.handover import Handover, lasting
 from knnflow.server import webhook
 from knnflow.store.identity import Identity, earlier_outcome, refuse_another_table
 from knnflow.store.root import Store
 from knnflow.store.summary import RunSummary
 from knnflow.store.training import Training
+from knnflow.tasks.data import download, encode, validate
+from knnflow.tasks.evaluate import evaluate_grid, score_nested
+from knnflow.tasks.fit import fit_model, fit_scaler, select_features
+from knnflow.tasks.persist import check_promotion, persist
+from knnflow.tasks.step import WithheldError
 
 
 @flow(name="knnflow-train", persist_result=False)

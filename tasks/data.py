@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from knnflow.config.settings import Download, TableSettings
-from knnflow.tasks.step import step
-
 from knnflow.dataset import diagnoses
 from knnflow.dataset.sources import Given, Source, fetch
 from knnflow.dataset.table import Table, read_training_table
 from knnflow.evaluation.sample import Sample, arrange
+from knnflow.tasks.step import step
 
 
 @step("Download the dataset")

@@ -1,7 +1,5 @@
 """The tasks that fit the final model on all rows, by the functions that each fold used."""
 
-from knnflow.tasks.step import step
-
 from knnflow.evaluation.plan import Plan
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.tuning import Tuning
@@ -11,6 +9,7 @@ from knnflow.model.scaling import Scaler
 from knnflow.model.selection import Selection
 from knnflow.model.spaces import takes_logs
 from knnflow.model.voter import fit_voter
+from knnflow.tasks.step import step
 
 
 @step("Select features")

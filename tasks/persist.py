@@ -1,6 +1,5 @@
 """The tasks that judge a trained model and store it. Run both inside `line.changing()`."""
 
-from knnflow.tasks.step import step
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from slugify import slugify
 
@@ -11,6 +10,7 @@ from knnflow.store.run import REPORT
 from knnflow.store.summary import RunSummary
 from knnflow.store.training import Training
 from knnflow.store.verdict import Verdict, judge
+from knnflow.tasks.step import step
 
 
 @step("Check for promotion")

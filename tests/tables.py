@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from knnflow.config.loading import load_settings
 
+from knnflow.config.loading import load_settings
 from knnflow.evaluation.nested import cross_validate
 from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.sample import arrange

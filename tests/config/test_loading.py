@@ -1,6 +1,6 @@
 import pytest
-from knnflow.config.loading import assignment, load_settings, prediction_settings, presets
 
+from knnflow.config.loading import assignment, load_settings, prediction_settings, presets
 from knnflow.errors import InputError
 
 

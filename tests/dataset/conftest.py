@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from knnflow.config.settings import Read, TableSettings
 
+from knnflow.config.settings import Read, TableSettings
 from knnflow.dataset.new_cases import read_new_cases
 from knnflow.dataset.sources import fetch
 from knnflow.dataset.table import read_training_table, survey

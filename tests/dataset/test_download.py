@@ -6,8 +6,8 @@ import traceback
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from knnflow.config.settings import Download
 
+from knnflow.config.settings import Download
 from knnflow.dataset import download
 from knnflow.dataset.sources import fetch, prune_downloads, redacted
 from knnflow.errors import InputError, KnnflowError

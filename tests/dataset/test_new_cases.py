@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from knnflow.config.settings import Read
 
+from knnflow.config.settings import Read
 from knnflow.dataset import new_cases
 from knnflow.dataset.new_cases import fits, read_new_cases
 from knnflow.errors import InputError

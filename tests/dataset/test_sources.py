@@ -2,8 +2,8 @@ import hashlib
 from pathlib import Path
 
 import pytest
-from knnflow.config.settings import Download, TableSettings
 
+from knnflow.config.settings import Download, TableSettings
 from knnflow.dataset.sources import anchored, fetch, kind, redacted
 from knnflow.dataset.table import read_training_table
 from knnflow.errors import InputError

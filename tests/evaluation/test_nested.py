@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from knnflow.config.loading import load_settings
 
+from knnflow.config.loading import load_settings
 from knnflow.errors import InputError
 from knnflow.evaluation import grid, nested, plan
 from knnflow.evaluation.folds import Fold

@@ -1,14 +1,15 @@
 import os
 import signal
 import threading
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from knnflow.config.loading import load_settings
-from knnflow.config.training import Compute
 from threadpoolctl import threadpool_info
 
+from knnflow.config.loading import load_settings
+from knnflow.config.training import Compute
 from knnflow.errors import KnnflowError
 from knnflow.evaluation.folds import split
 from knnflow.evaluation.nested import cross_validate
@@ -38,11 +39,10 @@ def test_a_cluster_gives_the_local_results_and_survives_the_loss_of_a_worker(tmp
     plan = plan_training(sample, load_settings(SMALL_GRID, {"folds": {"repeats": 3}}))
 
     def die_once(sample, fold, marker, jobs):
-        try:
+        with suppress(FileExistsError):
             marker.touch(exist_ok=False)
-        except FileExistsError:
-            return os.getpid(), len(sample)
-        os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return os.getpid(), len(sample)
 
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
     cluster = LocalCluster(

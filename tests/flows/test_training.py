@@ -77,7 +77,7 @@ def test_prefect_records_every_task_and_artifact_but_no_cell_or_secret(tmp_path,
     for text in (records, (run.path / "manifest.json").read_text()):
         assert "PLANTED" not in text
         assert "13.571357" not in text
-    assert not [path for path in (tmp_path / "home").rglob("storage/*")]
+    assert not list((tmp_path / "home").rglob("storage/*"))
 
 
 def test_the_download_preset_checks_its_pin_and_a_mismatch_leaves_the_live_model(train, workplace):

@@ -21,9 +21,9 @@ class Scatter:
 
     def __init__(self, scores: Floats, labels: Labels) -> None:
         self._scores, self._labels = scores, labels
-        means = labels.means(scores)
+        self._means = labels.means(scores) * np.sqrt(labels.counts() / len(scores))[:, None]
         self.total: Floats = scores.T @ scores / len(scores)
-        self.between: Floats = (means.T * labels.counts()) @ means / len(scores)
+        self.between: Floats = self._means.T @ self._means
         self.within = self.total - self.between
 
     @cached_property
@@ -38,8 +38,10 @@ class Scatter:
 
     @cached_property
     def discriminant(self) -> Floats:
-        """Fisher's directions, along which the class means lie furthest apart."""
-        return self._unit(self.whitening @ self.between @ self.whitening)
+        """Fisher's directions, which set the class means apart. Each counts the same."""
+        pulls = self.whitening @ self._means.T
+        overlaps = np.linalg.pinv(self._means @ pulls, rtol=1e-9, hermitian=True)
+        return self._unit(pulls @ overlaps @ pulls.T)
 
     @cached_property
     def local_discriminant(self) -> Floats:

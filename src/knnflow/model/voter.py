@@ -14,7 +14,7 @@ from knnflow.model.selection import select_features
 from knnflow.model.spaces import Projection, Spaces, takes_logs
 from knnflow.neighbors import Index, vote
 
-SURROUNDINGS = 45
+SURROUNDINGS = 150
 """The wider circle of neighbours that tells a safe unanimous vote from one near the boundary."""
 
 _BATCH = 20_000
@@ -48,6 +48,7 @@ class Voter:
 
     recipe: Recipe
     vote_ties: VoteTies
+    surroundings: int
     cases: Cases
     labels: Labels
     scaler: Scaler
@@ -75,8 +76,7 @@ class Voter:
 
     def _consult(self, values: Floats, jobs: int) -> Ballots:
         k, points = self.recipe.k, self.place(values)
-        wider = max(k, min(SURROUNDINGS, len(self.cases) // 3))
-        classes = len(self.labels.classes)
+        wider, classes = self.surroundings, len(self.labels.classes)
         hood = self.index.neighbourhood(points, wider, self.labels.codes, classes, jobs)
         votes = vote(hood, [k], [self.recipe.weights], self.vote_ties)
         return Ballots(
@@ -105,8 +105,9 @@ def fit_voter(
         plain_scaler = fit_scaler(selected)
         spaces = Spaces(plain_scaler.apply(selected.values), labels)
     decorrelation = spaces.fit_decorrelation()
+    wider = max(recipe.k, min(SURROUNDINGS, len(selected) // 3))
     return Voter(
-        recipe, vote_ties, selected, labels, scaler, projection, plain_scaler, decorrelation
+        recipe, vote_ties, wider, selected, labels, scaler, projection, plain_scaler, decorrelation
     )
 
 

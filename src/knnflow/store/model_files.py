@@ -30,6 +30,7 @@ _PROJECTION = ("mixed", "matrix", "plain", "weights")
 class ModelRecord(Record):
     recipe: Recipe
     vote_ties: VoteTies
+    surroundings: int
     columns: tuple[Column, ...]
     classes: tuple[str, ...]
     positive: int | None
@@ -45,6 +46,7 @@ class ModelRecord(Record):
         return ModelRecord(
             recipe=voter.recipe,
             vote_ties=voter.vote_ties,
+            surroundings=voter.surroundings,
             columns=classifier.columns,
             classes=classifier.classes,
             positive=rule.positive,
@@ -81,6 +83,7 @@ def read_model(files: Mapping[str, bytes]) -> Classifier:
     voter = Voter(
         recipe=record.recipe,
         vote_ties=record.vote_ties,
+        surroundings=record.surroundings,
         cases=Cases(record.columns, arrays["cases"]),
         labels=Labels(record.classes, arrays["labels"], record.positive),
         scaler=_scaler("scaler", arrays),
