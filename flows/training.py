@@ -3,10 +3,14 @@
 import sys
 import traceback
 from collections.abc import Sequence
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, cast
 
 from prefect import State, flow
+from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
+from prefect.utilities.annotations import opaque
+from slugify import slugify
 
 from knnflow.config import paths
 from knnflow.config.loading import load_settings
@@ -29,7 +33,14 @@ from knnflow.tasks.persist import check_promotion, persist
 from knnflow.tasks.step import WithheldError
 
 
-@flow(name="knnflow-train", persist_result=False)
+def _run_name() -> str:
+    given = flow_run.parameters.get("settings") or {}
+    sources = [source for source in given.get("sources") or () if source in BUILT_IN]
+    subject = given.get("name") or given.get("target") or next(iter(sources), "table")
+    return f"{slugify(str(subject))}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
+
+
+@flow(name="knnflow-train", flow_run_name=_run_name, persist_result=False)
 def training(settings: dict[str, Any], store: str | None = None, force: bool = False) -> State[Any]:
     """Train a kNN model and store it. Ends as Promoted, Unchanged, Held or Failed.
 
@@ -69,9 +80,11 @@ def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool
         trained = Training(
             settings, sources, table, sample, identity, plan, tuning, held_out, selected, classifier
         )
+        # Were Prefect to look inside, it would link every task to the last two in its graph.
+        sealed = cast(Training, opaque(trained))
         with line.changing():
-            verdict = check_promotion(trained, line, workers.jobs)
-            return persist(trained, verdict, line)
+            verdict = check_promotion(sealed, line, workers.jobs, wait_for=[classifier, held_out])
+            return persist(sealed, verdict, line)
 
 
 def _default_name(settings: Settings, target: str) -> str:

@@ -108,6 +108,8 @@ def _scored(hood: Neighbourhood, truth: Labels, grid: Grid) -> Floats:
         ks = grid.ks[start : start + step]
         votes = vote(hood, ks, search.weights, search.vote_ties)
         cast = votes.shares.reshape(-1, cases, classes), votes.winners.reshape(-1, cases), truth
-        terms = np.concatenate([accuracy(*cast), CRITERIA[search.score](*cast)], axis=1)
+        right = accuracy(*cast)
+        chosen = right if search.score == "accuracy" else CRITERIA[search.score](*cast)
+        terms = np.concatenate([right, chosen], axis=1)
         parts.append(terms.reshape(len(search.weights), len(ks), -1))
     return np.concatenate(parts, axis=1).reshape(len(search.weights) * len(grid.ks), -1)

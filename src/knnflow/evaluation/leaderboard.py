@@ -1,6 +1,5 @@
 """The grid's results over all folds, and the choice of a winner from them."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
 
@@ -16,31 +15,23 @@ from knnflow.model.recipe import Recipe
 _SPACES, _WEIGHTS, _DISTANCES = get_args(Space), get_args(Weights), get_args(Distance)
 
 
-@dataclass(frozen=True)
 class Leaderboard:
     """Higher is better throughout, so Brier scores are negated.
 
     `scores`, `accuracies`: shape (recipes,). `fold_scores`: shape (folds, recipes).
+    It is no dataclass, or Prefect would walk through every recipe at every task.
     """
 
-    recipes: list[Recipe]
-    score: Score
-    scores: Floats
-    accuracies: Floats
-    fold_scores: Floats
-
-    @staticmethod
-    def of(recipes: list[Recipe], score: Score, tallies: list[Floats]) -> "Leaderboard":
+    def __init__(self, recipes: list[Recipe], score: Score, tallies: list[Floats]) -> None:
         stacked = np.stack(tallies)
-        terms = stacked[..., 1:]
-        scores = _known_mean(_known_mean(terms, axis=0), axis=1)
-        if np.isnan(scores).all():
+        self.recipes = recipes
+        self.scores = _known_mean(_known_mean(stacked[..., 1:], axis=0), axis=1)
+        self.accuracies: Floats = stacked[..., 0].mean(axis=0)
+        self.fold_scores = _known_mean(stacked[..., 1:], axis=2)
+        if np.isnan(self.scores).all():
             raise InputError(
                 f"No fold holds the classes that {score} needs. Use fewer folds or another score."
             )
-        return Leaderboard(
-            recipes, score, scores, stacked[..., 0].mean(axis=0), _known_mean(terms, axis=2)
-        )
 
     @property
     def best(self) -> int:

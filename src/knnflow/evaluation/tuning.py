@@ -54,7 +54,7 @@ def _compare(sample: Sample, folds: list[Fold], grid: Grid, workers: Workers) ->
     # Inner folds are smaller than those that the plan checked k against.
     rows = min(len(fold.train) for fold in folds)
     grid = replace(grid, ks=tuple(k for k in grid.ks if k <= rows) or (rows,))
-    return Leaderboard.of(grid.recipes, grid.search.score, workers.map(tally, sample, folds, grid))
+    return Leaderboard(grid.recipes, grid.search.score, workers.map(tally, sample, folds, grid))
 
 
 def _screening_folds(sample: Sample, plan: Plan) -> list[Fold]:

@@ -1,7 +1,7 @@
 """Spreading folds over this machine's cores or a Dask cluster, through joblib."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -16,6 +16,7 @@ from knnflow.config.training import Compute
 from knnflow.errors import InputError, KnnflowError
 from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.sample import Sample
+from knnflow.neighbors.threads import run_each
 
 Result = TypeVar("Result")
 Shared = TypeVar("Shared")
@@ -43,24 +44,33 @@ class Workers:
         shared: Shared,
     ) -> list[Result]:
         """Call `work(sample, fold, shared, jobs)` for each fold, and keep the folds' order."""
-        # Large folds are few and fill memory, so they take turns and share each search instead.
-        in_turn = self.jobs == 1 or len(folds) == 1 or len(folds[0].train) > _LARGE_ROWS
-        with one_blas_thread():
-            if in_turn and not self.remote:
-                results = (work(sample, fold, shared, self.jobs) for fold in folds)
-            else:
-                where = {} if self.remote else {"n_jobs": self.jobs, "backend": "threading"}
-                parallel = joblib.Parallel(return_as="generator", pre_dispatch="all", **where)
-                results = parallel(joblib.delayed(work)(sample, fold, shared, 1) for fold in folds)
-            return list(self._tracked(results, len(folds)))
+        with one_blas_thread(), self._progress_bar(len(folds)) as advance:
+            if self.remote:
+                calls = (joblib.delayed(work)(sample, fold, shared, 1) for fold in folds)
+                parallel = joblib.Parallel(return_as="generator", pre_dispatch="all")
+                return [advance(result) for result in parallel(calls)]
+            # Large folds are few and fill memory, so they take turns and share each search instead.
+            in_turn = len(folds) == 1 or len(folds[0].train) > _LARGE_ROWS
+            across, within = (1, self.jobs) if in_turn else (self.jobs, 1)
+            return run_each(lambda fold: advance(work(sample, fold, shared, within)), folds, across)
 
-    def _tracked(self, results: Iterable[Result], total: int) -> Iterable[Result]:
+    @contextmanager
+    def _progress_bar(self, total: int) -> Iterator[Callable[[Result], Result]]:
         if not (self.progress and sys.stderr and sys.stderr.isatty()):
-            return results
+            yield lambda result: result
+            return
         from rich.console import Console
-        from rich.progress import track
+        from rich.progress import Progress, TimeElapsedColumn
 
-        return track(results, self.progress, total, console=Console(stderr=True), transient=True)
+        columns = (*Progress.get_default_columns()[:2], TimeElapsedColumn())
+        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(self.progress, total=total if total > 1 else None)
+
+            def advance(result: Result) -> Result:
+                bar.advance(task)
+                return result
+
+            yield advance
 
 
 @contextmanager

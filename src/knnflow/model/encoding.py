@@ -53,6 +53,14 @@ def fit_encoder(cases: Cases) -> Encoder:
     return Encoder(np.array(owners, np.int64), np.concatenate(fills), np.array(levels, float))
 
 
+def encoded(cases: Cases) -> tuple[Ints, Floats]:
+    """The owners and features of these very cases, which may be their own values."""
+    if any(column.categories for column in cases.columns) or np.isnan(cases.values).any():
+        encoder = fit_encoder(cases)
+        return encoder.owners, encoder.apply(cases.values)
+    return np.arange(len(cases.columns)), cases.values
+
+
 def medians(values: Floats) -> Floats:
     """As `np.nanmedian` over rows, many times faster, and 0 for an empty column."""
     ordered = np.sort(values.T.copy(), axis=1)

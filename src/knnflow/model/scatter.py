@@ -1,11 +1,10 @@
 """How cases scatter within and between classes, and the metrics that follow in closed form."""
 
-from functools import cached_property
-
 import numpy as np
 
 from knnflow.model.cases import Bools, Floats, thinned
 from knnflow.model.labels import Labels
+from knnflow.model.lazy import lazy
 from knnflow.neighbors import Index
 
 _POOL, _ANCHORS = 8_000, 1_000  # Rows searched, and rows searched for, to see the local scatter.
@@ -26,37 +25,37 @@ class Scatter:
         self.between: Floats = self._means.T @ self._means
         self.within = self.total - self.between
 
-    @cached_property
+    @lazy
     def relevance(self) -> Floats:
         """Each feature weighted by its correlation with the label."""
         return self._unit(np.diag(np.diag(self.between)))
 
-    @cached_property
+    @lazy
     def whitening(self) -> Floats:
         """Variation within a class counts the same in every direction."""
         return self._unit(shrunk_inverse(self.within, 0.1))
 
-    @cached_property
+    @lazy
     def discriminant(self) -> Floats:
         """Fisher's directions, which set the class means apart. Each counts the same."""
         pulls = self.whitening @ self._means.T
         overlaps = np.linalg.pinv(self._means @ pulls, rtol=1e-9, hermitian=True)
         return self._unit(pulls @ overlaps @ pulls.T)
 
-    @cached_property
+    @lazy
     def local_discriminant(self) -> Floats:
         """The same for near neighbours, so that it follows a curved or broken boundary."""
         same, other = self._local
         inverse = shrunk_inverse(same, 0.2)
         return self._unit(inverse @ other @ inverse)
 
-    @cached_property
+    @lazy
     def local_relevance(self) -> Floats:
         """Each feature weighted by how much more it differs across the boundary than beside it."""
         same, other = (np.diag(scatter) for scatter in self._local)
         return self._unit(np.diag(np.maximum(other / np.maximum(same, 0.05) - 1, 0) + 0.02))
 
-    @cached_property
+    @lazy
     def _local(self) -> tuple[Floats, Floats]:
         """The scatter of the gaps to near neighbours of the same class, and of other classes."""
         pool, codes = thinned(self._scores, _POOL), thinned(self._labels.codes, _POOL)

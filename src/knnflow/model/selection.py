@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from knnflow.model.cases import Cases, Floats, Ints
-from knnflow.model.encoding import fit_encoder
+from knnflow.model.encoding import encoded
 from knnflow.model.labels import Labels
 
 CONSTANT = -1.0
@@ -30,16 +30,15 @@ def correlations(cases: Cases, labels: Labels) -> Floats:
 
     A column of categories counts as its strongest category.
     """
-    encoder = fit_encoder(cases)
-    features = encoder.apply(cases.values)
+    owners, features = encoded(cases)
     # Subtracting a row first leaves a constant column exactly zero, which its mean would not.
-    features -= features[0].copy()
+    features = features - features[0]
     features -= features.mean(axis=0)
     total = np.einsum("ij,ij->j", features, features)
     between = labels.counts() @ labels.means(features) ** 2
     ratios = np.where(total > 0, np.sqrt(between / np.where(total > 0, total, 1)), CONSTANT)
     strongest = np.full(len(cases.columns), CONSTANT)
-    np.maximum.at(strongest, encoder.owners, ratios)
+    np.maximum.at(strongest, owners, ratios)
     return strongest
 
 

@@ -6,12 +6,12 @@ cases is (a - b)' G (a - b). Metrics are brought to the same total variance and 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from knnflow.model.cases import Floats, Ints, thinned
 from knnflow.model.labels import Labels
+from knnflow.model.lazy import lazy
 from knnflow.model.scatter import Scatter, shrunk_inverse, square_root
 from knnflow.neighbors.projection import project
 
@@ -69,17 +69,17 @@ class Spaces:
         """The space in which a case that breaks the usual pattern of its columns lies far out."""
         return self._mixing(square_root(shrunk_inverse(self._scatter.total, 0.02)))
 
-    @cached_property
+    @lazy
     def _relevance(self) -> Floats:
         """How far apart the classes lie on each feature. None is quite 0, lest all be."""
         shares = self._labels.counts() / len(self._scores)
         return np.asarray(np.sqrt(shares @ self._labels.means(self._scores) ** 2 + 1e-12))
 
-    @cached_property
+    @lazy
     def _mixed(self) -> Ints:
         return np.sort(np.argsort(-self._relevance, kind="stable")[:MAX_MIXED])
 
-    @cached_property
+    @lazy
     def _scatter(self) -> Scatter:
         is_wide = len(self._mixed) < len(self._all)
         return Scatter(self._scores[:, self._mixed] if is_wide else self._scores, self._labels)
