@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks import peers
-from benchmarks.harness import median_seconds, print_table, python
+from benchmarks.harness import median_seconds, peak_gigabytes, print_table, python
 from benchmarks.tables import population, write_csv
 from knnflow.dataset.builtin import BUILT_IN
 from knnflow.store.run import REPORT, Run, sealed
@@ -37,7 +37,7 @@ def predicting(what, folder, store, table, cases, repeats):
         partial(knnflow, store, "predict", cases),
         partial(peer, "predict", folder / "model.pickle", cases),
     )
-    one, other = (pd.read_csv(io.StringIO(run()[0]))["prediction"] for run in (ours, theirs))
+    one, other = (pd.read_csv(io.StringIO(run()))["prediction"] for run in (ours, theirs))
     assert (one == other).mean() > 0.75, "two models of one table should mostly agree"
     return race(what, ours, "a pickled pipeline", theirs, repeats)
 
@@ -67,7 +67,7 @@ def fill(store):
             run.manifest.model_copy(update={"run_id": copy.name}), files
         ).items():
             (copy / name).write_bytes(content)
-    assert len(json.loads(knnflow(store, "runs", "--json")[0])) == STORED_RUNS
+    assert len(json.loads(knnflow(store, "runs", "--json"))) == STORED_RUNS
 
 
 def large(folder, memory):
@@ -75,12 +75,10 @@ def large(folder, memory):
 
     def train(rows):
         shutil.rmtree(folder / str(rows), ignore_errors=True)
-        printed, memory[f"`train`, {rows:,} rows"] = knnflow(
-            folder / str(rows), "train", tables[rows], "--json"
-        )
+        printed = knnflow(folder / str(rows), "train", tables[rows], "--json")
         return json.loads(printed)["scores"]["accuracy"]["value"]
 
-    assert train(LARGE) >= float(peer("cv", tables[LARGE])[0]) - 0.01
+    assert train(LARGE) >= float(peer("cv", tables[LARGE])) - 0.01
     ours = partial(train, LARGE)
     yield race(
         "`train`, 100,000 x 30", ours, "`cross_val_score`", partial(peer, "cv", tables[LARGE]), 3
@@ -88,10 +86,15 @@ def large(folder, memory):
     yield race("`train`, 100,000 x 30", ours, "the same on 1,000,000", partial(train, HUGE), 3)
     store, cases = folder / str(LARGE), write_csv(population(LARGE, seed=1), folder / "cases.csv")
     yield predicting("`predict`, 100,000 on 100,000", folder, store, tables[LARGE], cases, 3)
-    for rows, file in ((LARGE, cases), (HUGE, tables[HUGE])):
-        memory[f"`predict`, {rows:,} cases"] = knnflow(
-            store, "predict", file, "-o", folder / "out.csv"
-        )[1]
+    for rows, table in tables.items():
+        commands = {
+            "train": ["--force", "--store", folder / str(rows)],
+            "predict": ["--store", store],
+        }
+        for command, options in commands.items():
+            memory[f"`{command}`, {rows:,} rows"] = peak_gigabytes(
+                "-m", "knnflow", command, table, *options
+            )
 
 
 def main():

@@ -4,9 +4,11 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 TABLES = Path(os.environ.get("KNNFLOW_TABLES", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -29,14 +31,26 @@ def print_table(header, rows):
         print("| " + " | ".join(str(cell) for cell in row) + " |", flush=True)
 
 
-def python(*arguments, cwd=None):
-    """Run Python to its end. Returns what it printed and its peak memory in GB."""
-    with tempfile.TemporaryFile() as printed, tempfile.TemporaryFile() as complaints:
-        command = [sys.executable, *map(str, arguments)]
-        process = subprocess.Popen(command, cwd=cwd, stdout=printed, stderr=complaints)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        printed.seek(0)
-        complaints.seek(0)
-        assert process.returncode == 0, (command, complaints.read().decode())
-        return printed.read().decode(), usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+def python(*arguments):
+    """Run Python to its end, and return what it printed."""
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    assert done.returncode == 0, (arguments, done.stderr)
+    return done.stdout
+
+
+def peak_gigabytes(*arguments):
+    """The most memory that a Python process and its children hold at once."""
+    process, peak = (
+        psutil.Popen(
+            [sys.executable, *map(str, arguments)],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        ),
+        0,
+    )
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))
+        time.sleep(0.01)
+    assert process.returncode == 0, arguments
+    return peak / 1e9

@@ -23,7 +23,7 @@ def check_promotion(training: Training, line: Line, jobs: int = 1) -> Verdict:
 def persist(training: Training, verdict: Verdict, line: Line) -> RunSummary:
     """Publish the run's folder with its report, and make it live unless it is held."""
     manifest = training.manifest(line.name, verdict.reasons, verdict.live, verdict.notes)
-    report = render(training, manifest, verdict.changes).encode()
+    report = render(training, manifest, verdict.changes)
     summary = RunSummary.of(line.publish(manifest, training.files() | {REPORT: report}))
     key = slugify(line.name) or "model"
     create_markdown_artifact(markdown.summary(summary, training.scores), f"{key}-summary")

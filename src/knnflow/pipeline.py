@@ -68,10 +68,12 @@ def run_flow(
     settings: "Settings", store: PathLike | None, force: bool, frames: Sequence[Any] = ()
 ) -> "RunSummary":
     with recording() as record:
-        # The server starts while these load.
+        # The server starts, and the first time migrates, while these load and compile.
         from knnflow.flows.handover import Handover, lasting
         from knnflow.flows.training import training
+        from knnflow.neighbors import compile_kernels
 
+        compile_kernels()
         settings = lasting(settings)
         handover = Handover(settings, frames, is_awaited=True)
         with record.connected(), handover.offered():

@@ -12,7 +12,7 @@ from knnflow.config.training import Search
 from knnflow.evaluation.criteria import CRITERIA, accuracy
 from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.sample import Sample
-from knnflow.model.cases import Cases, Floats, Ints
+from knnflow.model.cases import Cases, Floats
 from knnflow.model.labels import Labels
 from knnflow.model.recipe import Recipe
 from knnflow.model.scaling import fit_scaler
@@ -63,8 +63,10 @@ class Grid:
 
 def tally(sample: Sample, fold: Fold, grid: Grid, jobs: int) -> Floats:
     """Shape (recipes, 1 + terms): accuracy, then the terms of the score that chooses."""
-    train, test = sample.take(fold.train), sample.take(fold.test)
-    strengths = correlations(train.cases, train.labels)
+    # Held-out rows follow the training rows, so that each transform is applied in one call.
+    cases = sample.cases.take(np.concatenate([fold.train, fold.test]))
+    labels, truth = sample.labels.take(fold.train), sample.labels.take(fold.test)
+    strengths = correlations(cases.take(slice(len(fold.train))), labels)
     by_columns: dict[tuple[bytes, str, Distance], Floats] = {}
     tallies = []
     for minimum, group in itertools.groupby(grid.setups, lambda setup: setup.min_correlation):
@@ -72,29 +74,28 @@ def tally(sample: Sample, fold: Fold, grid: Grid, jobs: int) -> Floats:
         keys = {setup: (columns.tobytes(), setup.space, setup.distance) for setup in setups}
         # Two minimums often keep the same columns.
         fresh = [setup for setup in setups if keys[setup] not in by_columns]
-        for setup, hood in _neighbourhoods(train, test.cases, columns, fresh, grid.ks[-1], jobs):
-            by_columns[keys[setup]] = _scored(hood, test.labels, grid)
+        for setup, hood in _neighbourhoods(cases.only(columns), labels, fresh, grid.ks[-1], jobs):
+            by_columns[keys[setup]] = _scored(hood, truth, grid)
         tallies += [by_columns[keys[setup]] for setup in setups]
     return np.concatenate(tallies)
 
 
 def _neighbourhoods(
-    train: Sample, test: Cases, columns: Ints, setups: list[Setup], k: int, jobs: int
+    cases: Cases, labels: Labels, setups: list[Setup], k: int, jobs: int
 ) -> Iterator[tuple[Setup, Neighbourhood]]:
-    selected, unseen, labels = train.cases.only(columns), test.only(columns), train.labels
+    """Fit on the leading cases, which `labels` covers, and search for the rest."""
+    train, test = slice(len(labels.codes)), slice(len(labels.codes), None)
     for log, scaled_alike in itertools.groupby(setups, lambda setup: takes_logs(setup.space)):
-        scaler = fit_scaler(selected, log)
-        scores, unseen_scores = scaler.apply(selected.values), scaler.apply(unseen.values)
-        spaces = Spaces(scores, labels)
+        scores = fit_scaler(cases.take(train), log).apply(cases.values)
+        spaces = Spaces(scores[train], labels)
         for space, placed_alike in itertools.groupby(scaled_alike, lambda setup: setup.space):
-            projection = spaces.fit(space)
-            points, queries = projection.apply(scores), projection.apply(unseen_scores)
+            points = spaces.fit(space).apply(scores)
             hoods: dict[Distance, Neighbourhood] = {}
             for setup in placed_alike:
                 distance = setup.searched.distance
                 if distance not in hoods:
-                    hoods[distance] = Index(points, distance).neighbourhood(
-                        queries, k, labels.codes, len(labels.classes), jobs
+                    hoods[distance] = Index(points[train], distance).neighbourhood(
+                        points[test], k, labels.codes, len(labels.classes), jobs
                     )
                 hood = hoods[distance]
                 yield setup, hood if distance == setup.distance else hood.squared()

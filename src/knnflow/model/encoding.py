@@ -27,7 +27,9 @@ class Encoder:
         return len(self.owners) - len(self.levels)
 
     def apply(self, values: Floats) -> Floats:
-        """Shape (rows, columns) to a new array of shape (rows, features)."""
+        """Shape (rows, columns) to (rows, features): the same array, if it needs no change."""
+        if not len(self.levels) and not np.isnan(values).any():
+            return values
         features = values.take(self.owners, axis=1)
         unknown = np.isnan(features)
         if len(self.levels):
@@ -43,7 +45,7 @@ def fit_encoder(cases: Cases) -> Encoder:
     """A missing number becomes the median; a missing or unseen category, the category shares."""
     numbers = [place for place, column in enumerate(cases.columns) if column.categories is None]
     owners, levels = list(numbers), []
-    fills = [medians(thinned(cases.values, 20_000).take(numbers, axis=1))]
+    fills = [medians(thinned(cases.values, 20_000))[numbers]]
     for place, column in enumerate(cases.columns):
         if column.categories is not None:
             codes, shares = _commonest(cases.values[:, place])
@@ -63,8 +65,11 @@ def encoded(cases: Cases) -> tuple[Ints, Floats]:
 
 def medians(values: Floats) -> Floats:
     """As `np.nanmedian` over rows, many times faster, and 0 for an empty column."""
-    ordered = np.sort(values.T.copy(), axis=1)
-    known = len(values) - np.isnan(ordered).sum(axis=1)
+    ordered = values.T.copy()
+    ordered.sort(axis=1)  # NaN goes last.
+    known = np.full(len(ordered), len(values))
+    if len(gaps := np.flatnonzero(np.isnan(ordered[:, -1]))):
+        known[gaps] -= np.isnan(ordered[gaps]).sum(axis=1)
     columns = np.arange(len(ordered))
     middle = (ordered[columns, (known - 1) // 2] + ordered[columns, known // 2]) / 2
     return np.where(known > 0, middle, 0.0)

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.model.cases import Floats, Ints
-
-_BLOCK = 8192
+from knnflow.model.cases import Ints
 
 
 @dataclass(frozen=True)
@@ -22,11 +20,3 @@ class Labels:
 
     def counts(self) -> Ints:
         return np.bincount(self.codes, minlength=len(self.classes))
-
-    def means(self, features: Floats) -> Floats:
-        """Each class's mean, shape (classes, features); 0 for a class with no rows."""
-        sums = np.zeros((len(self.classes), features.shape[1]))
-        for start in range(0, len(features), _BLOCK):
-            members = self.codes[start : start + _BLOCK] == np.arange(len(sums))[:, None]
-            sums += members.astype(float) @ features[start : start + _BLOCK]
-        return sums / np.maximum(self.counts(), 1)[:, None]

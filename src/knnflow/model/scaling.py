@@ -6,9 +6,9 @@ import numpy as np
 
 from knnflow.model.cases import Cases, Floats, Ints, thinned
 from knnflow.model.encoding import Encoder, fit_encoder, medians
+from knnflow.neighbors.columns import moments, standardise
 
 SKEWED = 1.0
-_FAR = 1e100  # A z-score is held to this, so that no distance overflows.
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,8 @@ class Scaler:
 
     def apply(self, values: Floats) -> Floats:
         """Input columns, shape (rows, columns), to z-scores, shape (rows, features)."""
-        features = self.encoder.apply(values)
-        with np.errstate(over="ignore"):
-            _take_logs(features, self.logged, self.knees)
-            features -= self.centres
-            features /= self.spreads
-        return np.clip(features, -_FAR, _FAR, out=features)
+        features = _with_logs(self.encoder.apply(values), self.logged, self.knees)
+        return standardise(features, self.centres, self.spreads)
 
 
 def fit_scaler(cases: Cases, log: bool = False) -> Scaler:
@@ -36,15 +32,11 @@ def fit_scaler(cases: Cases, log: bool = False) -> Scaler:
     encoder = fit_encoder(cases)
     features = encoder.apply(cases.values)
     logged, knees = _skewed(thinned(features, 20_000)[:, : encoder.numbers if log else 0])
-    _take_logs(features, logged, knees)
-    first = features[0].copy()
-    features -= first
-    offsets = features.mean(axis=0)
-    features -= offsets
-    variances = np.einsum("ij,ij->j", features, features) / max(len(features) - 1, 1)
+    found = moments(_with_logs(features, logged, knees))
+    variances = found.squares / max(len(features) - 1, 1)
     # A column's indicators share one spread: it counts as one feature however many there are.
     spreads = np.sqrt(np.bincount(encoder.owners, variances)[encoder.owners])
-    return Scaler(encoder, logged, knees, first + offsets, np.where(spreads > 0, spreads, 1.0))
+    return Scaler(encoder, logged, knees, found.means, np.where(spreads > 0, spreads, 1.0))
 
 
 def _skewed(features: Floats) -> tuple[Ints, Floats]:
@@ -59,7 +51,11 @@ def _skewed(features: Floats) -> tuple[Ints, Floats]:
     return logged, medians(np.where(skewed > 0, skewed, np.nan)) / 4
 
 
-def _take_logs(features: Floats, logged: Ints, knees: Floats) -> None:
-    # The inverse sinh is a logarithm that stays finite at zero and below.
-    if len(logged):
+def _with_logs(features: Floats, logged: Ints, knees: Floats) -> Floats:
+    if not len(logged):
+        return features
+    features = features.copy()
+    with np.errstate(over="ignore"):
+        # The inverse sinh is a logarithm that stays finite at zero and below.
         features[:, logged] = np.arcsinh(features[:, logged] / knees)
+    return features

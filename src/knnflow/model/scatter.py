@@ -6,6 +6,7 @@ from knnflow.model.cases import Bools, Floats, thinned
 from knnflow.model.labels import Labels
 from knnflow.model.lazy import lazy
 from knnflow.neighbors import Index
+from knnflow.neighbors.columns import moments
 
 _POOL, _ANCHORS = 8_000, 1_000  # Rows searched, and rows searched for, to see the local scatter.
 _REACH, _PAIRS = 24, 3  # Of an anchor's nearest rows, the first few of each kind are used.
@@ -20,7 +21,7 @@ class Scatter:
 
     def __init__(self, scores: Floats, labels: Labels) -> None:
         self._scores, self._labels = scores, labels
-        self._means = labels.means(scores) * np.sqrt(labels.counts() / len(scores))[:, None]
+        self._means = weighted_means(scores, labels)
         self.total: Floats = scores.T @ scores / len(scores)
         self.between: Floats = self._means.T @ self._means
         self.within = self.total - self.between
@@ -76,6 +77,12 @@ class Scatter:
     def _unit(self, metric: Floats) -> Floats:
         metric = metric + _TINY * np.eye(len(metric))
         return np.asarray(metric / max(float(np.vdot(metric, self.total)), _TINY))
+
+
+def weighted_means(scores: Floats, labels: Labels) -> Floats:
+    """Each class's mean times the root of its share of the rows, shape (classes, features)."""
+    sums = moments(scores, labels.codes, len(labels.classes)).class_sums
+    return sums / np.sqrt(np.maximum(labels.counts(), 1) * len(scores))[:, None]
 
 
 def shrunk_inverse(scatter: Floats, shrinkage: float) -> Floats:

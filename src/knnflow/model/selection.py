@@ -7,6 +7,7 @@ import numpy as np
 from knnflow.model.cases import Cases, Floats, Ints
 from knnflow.model.encoding import encoded
 from knnflow.model.labels import Labels
+from knnflow.neighbors.columns import moments
 
 CONSTANT = -1.0
 """Stands for the correlation of a column that does not vary, which no minimum keeps."""
@@ -31,12 +32,10 @@ def correlations(cases: Cases, labels: Labels) -> Floats:
     A column of categories counts as its strongest category.
     """
     owners, features = encoded(cases)
-    # Subtracting a row first leaves a constant column exactly zero, which its mean would not.
-    features = features - features[0]
-    features -= features.mean(axis=0)
-    total = np.einsum("ij,ij->j", features, features)
-    between = labels.counts() @ labels.means(features) ** 2
-    ratios = np.where(total > 0, np.sqrt(between / np.where(total > 0, total, 1)), CONSTANT)
+    found = moments(features, labels.codes, len(labels.classes))
+    between = (1 / np.maximum(labels.counts(), 1)) @ found.class_sums**2
+    varies = found.squares > 0
+    ratios = np.where(varies, np.sqrt(between / np.where(varies, found.squares, 1)), CONSTANT)
     strongest = np.full(len(cases.columns), CONSTANT)
     np.maximum.at(strongest, owners, ratios)
     return strongest

@@ -12,7 +12,7 @@ import numpy as np
 from knnflow.model.cases import Floats, Ints, thinned
 from knnflow.model.labels import Labels
 from knnflow.model.lazy import lazy
-from knnflow.model.scatter import Scatter, shrunk_inverse, square_root
+from knnflow.model.scatter import Scatter, shrunk_inverse, square_root, weighted_means
 from knnflow.neighbors.projection import project
 
 MAX_MIXED = 96
@@ -72,8 +72,8 @@ class Spaces:
     @lazy
     def _relevance(self) -> Floats:
         """How far apart the classes lie on each feature. None is quite 0, lest all be."""
-        shares = self._labels.counts() / len(self._scores)
-        return np.asarray(np.sqrt(shares @ self._labels.means(self._scores) ** 2 + 1e-12))
+        between = (weighted_means(self._scores, self._labels) ** 2).sum(axis=0)
+        return np.asarray(np.sqrt(between + 1e-12))
 
     @lazy
     def _mixed(self) -> Ints:

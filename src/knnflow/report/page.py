@@ -17,11 +17,11 @@ from knnflow.store.training import Training
 _TABLE_ROWS, _LEADERS = 60, 10
 
 
-def render(training: Training, manifest: Manifest, changes: Changes | None) -> str:
+def render(training: Training, manifest: Manifest, changes: Changes | None) -> bytes:
     """Every text is escaped, every list is capped, and no case id is passed in."""
     scores, table = training.scores, training.table_record
     performance = scores.assessment.performance
-    return _template().render(
+    page = _template().render(
         run=manifest,
         scores=scores,
         performance=performance,
@@ -36,10 +36,11 @@ def render(training: Training, manifest: Manifest, changes: Changes | None) -> s
         changes=changes,
         score_changes=changes and score_changes(changes.live.performance, performance),
         colours=COLOURS,
-        plotly=_plotly_script(),
         **_search(training),
         **_charts(training, manifest),
     )
+    # Plotly's megabytes are spliced in as bytes, at the one script element that is left empty.
+    return page.encode().replace(b"<script></script>", b"<script>%s</script>" % _plotly_script(), 1)
 
 
 def _search(training: Training) -> dict[str, Any]:
@@ -78,8 +79,8 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def _plotly_script() -> str:
+def _plotly_script() -> bytes:
     """Read from Plotly's package, which takes far longer to import than the page to write."""
     package = find_spec("plotly")
     assert package is not None, "plotly is a dependency"
-    return (Path(str(package.origin)).parent / "package_data" / "plotly.min.js").read_text("utf-8")
+    return (Path(str(package.origin)).parent / "package_data" / "plotly.min.js").read_bytes()

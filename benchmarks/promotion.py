@@ -1,0 +1,48 @@
+"""How often the promotion check holds an honest update, and whether it holds each bad export."""
+
+import tempfile
+
+import pandas as pd
+
+import knnflow
+from benchmarks.harness import print_table
+from tests.evaluation.test_promotion import BAD_EXPORTS, LIVE
+from tests.tables import clinic
+
+MONTHS = 40
+
+
+def appended():
+    table = clinic(150, seed=100)
+    for month in range(MONTHS + 1):
+        yield table
+        table = pd.concat([table, clinic(30, seed=101 + month, first_id=len(table))])
+
+
+def replaced():
+    return (clinic(150, seed=200 + month) for month in range(MONTHS + 1))
+
+
+def held(tables):
+    """How many of the tables after the first are held, when trained in turn."""
+    with tempfile.TemporaryDirectory() as store:
+        first, *later = [knnflow.train(table, store=store).status for table in tables]
+    assert first == "promoted"
+    return later.count("held")
+
+
+def rows():
+    yield "honest, 30 rows added each month", f"{held(appended())} of {MONTHS}"
+    yield "honest, 150 fresh rows each month", f"{held(replaced())} of {MONTHS}"
+    yield (
+        "bad",
+        f"{sum(held([LIVE, table]) for table, _ in BAD_EXPORTS.values())} of {len(BAD_EXPORTS)}",
+    )
+
+
+def main():
+    print_table(["Exports", "Held"], rows())
+
+
+if __name__ == "__main__":
+    main()
