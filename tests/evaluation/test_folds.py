@@ -36,6 +36,13 @@ def test_a_limit_caps_the_held_out_rows_but_loses_no_class():
     assert {len(fold.train) for fold in folds} == {40_000}
 
 
+def test_a_capped_sample_of_few_distinct_rows_holds_each_in_its_share():
+    answers = np.random.default_rng(0).integers(2, size=(40_000, 3))
+    sample = sample_of(answers, np.arange(40_000) % 2)
+    [fold] = split(sample, 5, 1, 0, limit=800)
+    assert sample.cases.values[fold.test].mean(axis=0) == pytest.approx([0.5] * 3, abs=0.02)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_order_of_rows_and_columns_and_the_names_of_classes_decide_nothing(seed):
     random = np.random.default_rng(seed)

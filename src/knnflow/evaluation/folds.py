@@ -53,9 +53,16 @@ def share_of(labels: Labels, limit: int | None) -> float:
 
 
 def stratified_share(codes: Ints, share: float) -> Ints:
-    """The first rows of each class. The canonical order is by hash, so they are as if random."""
-    members = [np.flatnonzero(codes == code) for code in np.unique(codes)]
-    return np.sort(np.concatenate([rows[: math.ceil(share * len(rows))] for rows in members]))
+    """Evenly spaced rows of each class, which in the canonical order are as if random.
+
+    The first rows would not do, since equal rows stand together.
+    """
+    picks = []
+    for code in np.unique(codes):
+        rows = np.flatnonzero(codes == code)
+        count = min(math.ceil(share * len(rows)), len(rows))
+        picks.append(rows[np.arange(count) * len(rows) // count])
+    return np.sort(np.concatenate(picks))
 
 
 def first_pass(folds: list[Fold]) -> list[Fold]:
