@@ -50,14 +50,13 @@ def nested(key: str, value: Any) -> Layer:
     return dict(value)
 
 
-def prediction_settings(assignments: Sequence[str]) -> tuple[Read, int]:
+def prediction_settings(*layers: Layer) -> tuple[Read, int]:
     """How to read a file of new cases, and on how many threads. The model fixes all else."""
-    if not assignments:
-        return Read(), -1
-    layers = [assignment(text) for text in assignments]
     for key in (key for layer in layers for key in flattened(layer)):
         if not key.startswith(("read.", "compute.jobs")):
             raise InputError(f"{key} was fixed by training. Here, set only read.* or compute.jobs.")
+    if not layers:
+        return Read(), -1  # Building the whole settings model would slow a quick prediction.
     settings = load_settings(*layers)
     return settings.read, settings.compute.jobs
 

@@ -69,6 +69,6 @@ def test_portable_settings_hold_no_secret_but_keep_variables():
 
 
 def test_prediction_cannot_change_what_training_fixed():
-    assert prediction_settings(["read.decimal=,", "compute.jobs=1"])[0].decimal == ","
+    assert prediction_settings(assignment("read.decimal=,"))[0].decimal == ","
     with pytest.raises(InputError, match="fixed by training"):
-        prediction_settings(["search.k=3"])
+        prediction_settings(assignment("search.k=3"))

@@ -78,3 +78,24 @@ KNNClassifierCV(k=[1]).fit(numpy.eye(8), [0, 1] * 4)
 assert state() == before
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_empty_row_of_a_frame_keeps_its_place(train):
+    train(clinic())
+    cases = clinic(4, seed=1).drop(columns=["id", "diagnosis"])
+    cases.loc[[1, 3]] = np.nan
+    answers = knnflow.load().predict(cases)
+    assert answers["prediction"].isna().tolist() == [False, True, False, True]
+    assert answers["flags"][3] == "too_many_missing"
+
+
+def test_a_file_is_read_as_the_caller_says(train):
+    train(clinic())
+    cases = clinic(4, seed=1)
+    with pd.ExcelWriter("book.xlsx") as book:
+        clinic(9).to_excel(book, sheet_name="March", index=False)
+        cases.to_excel(book, sheet_name="April", index=False)
+    model = knnflow.load()
+    pd.testing.assert_frame_equal(
+        model.predict("book.xlsx", read={"sheet": "April"}), model.predict(cases)
+    )

@@ -73,10 +73,10 @@ def evaluate(
 def _model_for(
     file: str, name: str | None, run: str | None, assignments: Sequence[str], store: str | None
 ) -> tuple["Model", "Read"]:
-    from knnflow.config.loading import prediction_settings
+    from knnflow.config.loading import assignment, prediction_settings
     from knnflow.prediction.choice import run_for
     from knnflow.prediction.model import Model
     from knnflow.store.root import Store
 
-    read, jobs = prediction_settings(assignments)
+    read, jobs = prediction_settings(*map(assignment, assignments))
     return Model.of(run_for(file, read, Store(store), name, run, note), jobs), read

@@ -2,13 +2,15 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from knnflow.config.loading import prediction_settings
 from knnflow.config.settings import Read
 from knnflow.config.threads import thread_count
 from knnflow.dataset.new_cases import Batch, read_new_cases
@@ -23,10 +25,9 @@ from knnflow.store.run import Run
 from knnflow.store.summary import RunSummary
 
 Tell = Callable[[str], None]
+HowToRead = Read | Mapping[str, Any] | None
 
-
-def _log(note: str) -> None:
-    logging.getLogger("knnflow").info(note)
+_LOG = logging.getLogger("knnflow")
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,13 +55,14 @@ class Model:
         return RunSummary.of(self.run)
 
     def predict(
-        self, cases: Given, *, explain: bool = False, read: Read | None = None
+        self, cases: Given, *, explain: bool = False, read: HowToRead = None
     ) -> pd.DataFrame:
         """Classify the cases in a DataFrame or a file, matching columns by name.
 
         The result has a row for each case, in order: the id if there is one, `prediction`,
         `p_<label>` for each class, `flags` and `run_id`. It keeps a DataFrame's index.
-        `explain` adds `vote` and `neighbors`, the training rows that voted.
+        `explain` adds `vote` and `neighbors`, the training rows that voted. `read` takes the
+        settings `read.*` for a file, as in `read={"sheet": 2}`.
 
         >>> load().predict(frame)[["prediction", "flags"]]  # doctest: +SKIP
         """
@@ -70,7 +72,7 @@ class Model:
         return table.set_axis(cases.index) if isinstance(cases, pd.DataFrame) else table
 
     def predict_batches(
-        self, cases: Given, *, explain: bool = False, read: Read | None = None, tell: Tell = _log
+        self, cases: Given, *, explain: bool = False, read: HowToRead = None, tell: Tell = _LOG.info
     ) -> Iterator[pd.DataFrame]:
         """As `predict`, a batch at a time, in memory that does not grow with the file."""
         for batch, answers in self._answered(cases, read, tell):
@@ -79,7 +81,9 @@ class Model:
                 table.assign(**self._explainer.columns(batch.cases, answers)) if explain else table
             )
 
-    def evaluate(self, cases: Given, *, read: Read | None = None, tell: Tell = _log) -> Performance:
+    def evaluate(
+        self, cases: Given, *, read: HowToRead = None, tell: Tell = _LOG.warning
+    ) -> Performance:
         """Score the model on labelled cases. Notes go to `tell`, by default the log.
 
         >>> load().evaluate("audited.csv").scores["sensitivity"].value  # doctest: +SKIP
@@ -92,11 +96,12 @@ class Model:
         return Explainer.of(self.run, self.classifier.voter)
 
     def _answered(
-        self, cases: Given, read: Read | None, tell: Tell, labelled: bool = False
+        self, cases: Given, read: HowToRead, tell: Tell, labelled: bool = False
     ) -> Iterator[tuple[Batch, Answers]]:
         model, layout = self.classifier, self.run.table.layout
         classes = model.classes if labelled else None
-        for batch in read_new_cases(cases, model.columns, layout, read or Read(), classes):
+        how = read if isinstance(read, Read) else prediction_settings({"read": read or {}})[0]
+        for batch in read_new_cases(cases, model.columns, layout, how, classes):
             for note in batch.notes:
                 tell(note)
             yield batch, model.classify(batch.cases, self.jobs)
