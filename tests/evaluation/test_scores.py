@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import binomtest, norm
@@ -12,7 +14,7 @@ def outcomes_of(codes, probabilities, positive=None, patients=None, repeats=None
     patients = np.arange(len(codes)) if patients is None else patients
     repeats = zeros if repeats is None else repeats
     truth, predicted = labels_of(codes, positive), probabilities.argmax(axis=1)
-    return Outcomes(truth, probabilities, predicted, none, none, patients, repeats, repeats)
+    return Outcomes(truth, probabilities, predicted, none, none, patients, zeros, repeats)
 
 
 def guesses(seed, classes, rows=150):
@@ -54,6 +56,13 @@ def test_a_share_has_wilsons_interval():
     expected = binomtest(*found.counts()["accuracy"]).proportion_ci(method="wilson")
     accuracy = found.scores["accuracy"]
     assert (accuracy.low, accuracy.high) == pytest.approx(tuple(expected))
+
+
+def test_predictions_from_several_folds_get_wider_intervals():
+    alone = outcomes_of(*guesses(0, 2), positive=1)
+    folded = measure(replace(alone, folds=np.arange(150) % 5)).scores
+    for name, score in measure(alone).scores.items():
+        assert folded[name].high - folded[name].low > 1.15 * (score.high - score.low)
 
 
 @pytest.mark.parametrize("as_repeats", [True, False])

@@ -41,12 +41,12 @@ def standard_error(values: Floats, patients: Ints) -> float:
     return math.sqrt(sums @ sums * len(sums) / max(len(sums) - 1, 1)) / len(values)
 
 
-def bounded_mean(values: Floats, patients: Ints, top: float) -> Estimate:
+def bounded_mean(values: Floats, patients: Ints, top: float, dependence: float) -> Estimate:
     """The mean of values from 0 to `top`, with the skew of a share of the same variance."""
     share, size = float(values.mean()) / top, effective_size(patients)
     # One more patient at the far end keeps a few lucky cases from giving a narrow interval.
     variance = (standard_error(values, patients) / top) ** 2 + (0.5 / size) ** 2
-    scaled = wilson(share, max(share * (1 - share) / variance, size))
+    scaled = wilson(share, max(share * (1 - share) / variance, size) / dependence)
     return Estimate(share * top, scaled.low * top, scaled.high * top)
 
 

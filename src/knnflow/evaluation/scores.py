@@ -12,6 +12,12 @@ from knnflow.model.cases import Bools, Floats, Ints
 from knnflow.model.classifier import NO_PREDICTION, Answers
 from knnflow.model.labels import Labels
 
+FOLD_DEPENDENCE = 1.5
+"""Folds train on each other's rows, so their errors go together.
+
+Without this factor, 95% intervals covered about 90% of the known answers in simulations.
+"""
+
 
 @dataclass(frozen=True)
 class Outcomes:
@@ -50,6 +56,11 @@ class Outcomes:
         return int(self.repeats.max()) + 1
 
     @property
+    def dependence(self) -> float:
+        """By how much the variance of a score exceeds that of independent predictions."""
+        return FOLD_DEPENDENCE if self.folds.any() else 1.0
+
+    @property
     def correct(self) -> Bools:
         return np.asarray(self.predicted == self.truth.codes)
 
@@ -79,7 +90,8 @@ def measure(outcomes: Outcomes) -> Performance:
 
 def accuracy_gain(ours: Outcomes, theirs: Outcomes) -> Estimate:
     gains = ours.correct.astype(float) - theirs.correct
-    gain, half = float(gains.mean()), intervals.Z * intervals.standard_error(gains, ours.patients)
+    error = intervals.standard_error(gains, ours.patients) * math.sqrt(ours.dependence)
+    gain, half = float(gains.mean()), intervals.Z * error
     return Estimate(gain, gain - half, gain + half)
 
 
@@ -117,7 +129,7 @@ def _share(outcomes: Outcomes, hits: Bools, among: Bools) -> Estimate | None:
 
 def _size(outcomes: Outcomes, among: Bools) -> float:
     per_repeat = int(among.sum()) / outcomes.repeat_count
-    return min(intervals.effective_size(outcomes.patients[among]), per_repeat)
+    return min(intervals.effective_size(outcomes.patients[among]), per_repeat) / outcomes.dependence
 
 
 def _f1(outcomes: Outcomes, code: int) -> Estimate | None:
@@ -142,7 +154,9 @@ def _brier(outcomes: Outcomes) -> Estimate:
     classes = len(outcomes.truth.classes)
     misses = outcomes.probabilities - (outcomes.truth.codes[:, None] == np.arange(classes))
     errors = (misses**2).sum(axis=1) / brier_range(classes)
-    return intervals.bounded_mean(errors, outcomes.patients, 2 / brier_range(classes))
+    return intervals.bounded_mean(
+        errors, outcomes.patients, 2 / brier_range(classes), outcomes.dependence
+    )
 
 
 def _average(parts: list[Estimate | None], overlap: int = 1) -> Estimate | None:

@@ -115,7 +115,9 @@ def _assessment(training: Training, manifest: Manifest) -> Iterator[str]:
     )
     if performance.patients < performance.cases:
         yield "Rows of one patient, and duplicated rows, were kept in the same fold."
+    widening = training.held_out.outcomes.dependence
     yield (
         "ROC AUC was computed within folds, and other scores from the pooled predictions, with 95% "
-        "intervals (Wilson; Newcombe for ROC AUC) whose sample size is the number of patients."
+        "intervals (Wilson; Newcombe for ROC AUC) whose sample size is the number of patients"
+        + (f", divided by {widening:g} for the dependence between folds." if widening > 1 else ".")
     )
