@@ -116,6 +116,7 @@ def test_two_cases_of_a_class_give_a_fixed_model_and_a_wide_interval():
     performance = held_out(sample).assess().performance
     assert performance.counts()["sensitivity"] == (2, 2)
     assert performance.scores["sensitivity"].low < 0.4
+    assert performance.scores["roc_auc"].low > 0.5
     assert all(np.isfinite(score.value) for score in performance.scores.values())
 
 

@@ -129,7 +129,9 @@ def _share(outcomes: Outcomes, hits: Bools, among: Bools) -> Estimate | None:
 
 def _size(outcomes: Outcomes, among: Bools) -> float:
     per_repeat = int(among.sum()) / outcomes.repeat_count
-    return min(intervals.effective_size(outcomes.patients[among]), per_repeat) / outcomes.dependence
+    size = min(intervals.effective_size(outcomes.patients[among]), per_repeat)
+    # The excess variance comes from pairs of cases, of which very few cases have fewer.
+    return size / (1 + (outcomes.dependence - 1) * max(1 - 1 / size, 0))
 
 
 def _f1(outcomes: Outcomes, code: int) -> Estimate | None:

@@ -119,5 +119,9 @@ def _assessment(training: Training, manifest: Manifest) -> Iterator[str]:
     yield (
         "ROC AUC was computed within folds, and other scores from the pooled predictions, with 95% "
         "intervals (Wilson; Newcombe for ROC AUC) whose sample size is the number of patients"
-        + (f", divided by {widening:g} for the dependence between folds." if widening > 1 else ".")
+        + (
+            f", divided by about {widening:g} for the dependence between folds."
+            if widening > 1
+            else "."
+        )
     )
