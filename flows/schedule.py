@@ -11,11 +11,6 @@ from typing import cast
 from uuid import UUID
 
 from filelock import FileLock, Timeout
-from knnflow.config import paths
-from knnflow.config.training import Settings
-from knnflow.flows import served
-from knnflow.flows.handover import lasting
-from knnflow.flows.training import training
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
@@ -23,8 +18,13 @@ from prefect.schedules import Schedule
 from prefect.types.entrypoint import EntrypointType
 from slugify import slugify
 
+from knnflow.config import paths
+from knnflow.config.training import Settings
 from knnflow.dataset import sources
 from knnflow.errors import InputError, KnnflowError
+from knnflow.flows import served
+from knnflow.flows.handover import lasting
+from knnflow.flows.training import training
 from knnflow.server import client, dead_runs, home, process, webhook
 from knnflow.server.environment import users_api_url, variables
 

@@ -8,15 +8,15 @@ from pathlib import Path
 import httpx
 import pytest
 import yaml
-from knnflow.config.loading import load_settings
-from knnflow.flows.schedule import deployed
-from knnflow.flows.timing import timing
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.flows import load_flow_from_entrypoint
 from prefect.states import Cancelling
 from sklearn.datasets import load_breast_cancer
 
+from knnflow.config.loading import load_settings
 from knnflow.errors import InputError
+from knnflow.flows.schedule import deployed
+from knnflow.flows.timing import timing
 from knnflow.server import process as servers
 from tests.server.support import (
     are_gone,
