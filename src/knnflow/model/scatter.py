@@ -82,7 +82,7 @@ class Scatter:
 def weighted_means(scores: Floats, labels: Labels) -> Floats:
     """Each class's mean times the root of its share of the rows, shape (classes, features)."""
     sums = moments(scores, labels.codes, len(labels.classes)).class_sums
-    return sums / np.sqrt(np.maximum(labels.counts(), 1) * len(scores))[:, None]
+    return np.asarray(sums / np.sqrt(np.maximum(labels.counts(), 1) * len(scores))[:, None])
 
 
 def shrunk_inverse(scatter: Floats, shrinkage: float) -> Floats:

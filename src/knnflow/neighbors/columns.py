@@ -30,7 +30,8 @@ def moments(values: Floats, codes: Integers | None = None, classes: int = 1) -> 
 
 def standardise(values: Floats, centres: Floats, spreads: Floats) -> Floats:
     scores = np.empty(values.shape)
-    _standardise(*(as_input(array, np.float64) for array in (values, centres, spreads)), scores)
+    values, centres, spreads = (as_input(array, np.float64) for array in (values, centres, spreads))
+    _standardise(values, centres, spreads, scores)
     return scores
 
 
