@@ -14,12 +14,13 @@ from slugify import slugify
 
 from knnflow.config import paths
 from knnflow.config.loading import load_settings
+from knnflow.config.threads import bounded_threads
 from knnflow.config.training import Settings
 from knnflow.dataset.builtin import BUILT_IN
 from knnflow.dataset.sources import Given
 from knnflow.errors import KnnflowError
 from knnflow.evaluation.plan import plan_training
-from knnflow.evaluation.workers import bounded_threads, hire
+from knnflow.evaluation.workers import hire
 from knnflow.flows.handover import Handover, lasting
 from knnflow.server import webhook
 from knnflow.store.identity import Identity, earlier_outcome, refuse_another_table
@@ -52,7 +53,7 @@ def training(settings: dict[str, Any], store: str | None = None, force: bool = F
     handover = Handover.take()
     try:
         handover.settings = handover.settings or lasting(load_settings(settings))
-        with bounded_threads(handover.settings.compute):
+        with bounded_threads(handover.settings.compute.jobs):
             handover.summary = _train(handover.settings, handover.sources(), Store(store), force)
     except Exception as error:
         withheld = error if isinstance(error, WithheldError) else WithheldError("Training", error)

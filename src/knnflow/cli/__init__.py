@@ -11,7 +11,7 @@ _INTERRUPTED = 130
 
 def main() -> None:
     # knnflow runs its own threads, and BLAS's would only spin beside them.
-    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     # Most objects come from imports and live to the end, so collecting them is wasted time.
     gc.set_threshold(200_000)

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 from knnflow.cli.options import JsonOption, NameOption, RunOption, SetOption, StoreOption
 from knnflow.cli.output import note, print_json, say
+from knnflow.config.threads import bounded_threads
 
 if TYPE_CHECKING:
     from knnflow.config.settings import Read
@@ -36,7 +37,8 @@ def predict(
 
     check_output(output, file)
     model, read = _model_for(file, name, run, assignments, store)
-    deliver(model.predict_batches(file, explain=explain, read=read, tell=note), output, json)
+    with bounded_threads(model.jobs):
+        deliver(model.predict_batches(file, explain=explain, read=read, tell=note), output, json)
 
 
 def evaluate(
@@ -53,7 +55,8 @@ def evaluate(
     from knnflow.cli.describing import print_confusion, print_performance
 
     model, read = _model_for(file, name, run, assignments, store)
-    performance = model.evaluate(file, read=read, tell=note)
+    with bounded_threads(model.jobs):
+        performance = model.evaluate(file, read=read, tell=note)
     if json:
         figures = asdict(performance)
         about = {

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from knnflow.cli.options import JsonOption, NameOption, SetOption, StoreOption, TrainingOptions
 from knnflow.cli.output import complain, note, print_json, print_table, say, say_unbroken
 from knnflow.config import paths
+from knnflow.config.threads import bounded_threads
 
 if TYPE_CHECKING:
     from knnflow.config.training import Settings
@@ -63,7 +64,8 @@ def validate(
 
     options = options or TrainingOptions()
     settings, cache = options.settings(sources), paths.downloads(paths.store_root(options.store))
-    found = survey(fetch(settings.sources, settings.download, cache), settings)
+    with bounded_threads(settings.compute.jobs):
+        found = survey(fetch(settings.sources, settings.download, cache), settings)
     if json:
         print_json(asdict(found))
     else:

@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knnflow.config.loading import load_settings
-from knnflow.config.threads import thread_count
+from knnflow.config.threads import one_blas_thread, thread_count
 from knnflow.config.training import Settings
 from knnflow.errors import InputError
 from knnflow.estimator.frames import find_categories, with_codes
@@ -23,7 +23,7 @@ from knnflow.evaluation.leaderboard import Leaderboard
 from knnflow.evaluation.plan import plan_search
 from knnflow.evaluation.sample import Sample, arrange
 from knnflow.evaluation.tuning import tune
-from knnflow.evaluation.workers import Workers, one_blas_thread
+from knnflow.evaluation.workers import Workers
 from knnflow.model.cases import Cases, Column, Floats
 from knnflow.model.decision import Verdicts
 from knnflow.model.labels import Labels

@@ -4,14 +4,11 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import TypeVar
 
 import joblib
-import pyarrow
-from threadpoolctl import ThreadpoolController
 
-from knnflow.config.threads import thread_count
+from knnflow.config.threads import one_blas_thread, thread_count
 from knnflow.config.training import Compute
 from knnflow.errors import InputError, KnnflowError
 from knnflow.evaluation.folds import Fold
@@ -82,30 +79,6 @@ def hire(compute: Compute, sample: Sample) -> Iterator[Workers]:
         return
     with _cluster(compute.dask, sample):
         yield Workers(jobs, remote=True)
-
-
-@contextmanager
-def bounded_threads(compute: Compute) -> Iterator[None]:
-    """Hold Arrow's threads, which read tables, and BLAS's to what the settings allow."""
-    before = pyarrow.cpu_count()
-    pyarrow.set_cpu_count(thread_count(compute.jobs))
-    try:
-        with one_blas_thread():
-            yield
-    finally:
-        pyarrow.set_cpu_count(before)
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
-        yield
-
-
-@cache
-def _thread_pools(_has_scipy: bool) -> ThreadpoolController:
-    """Looking for them is slow, so look again only once SciPy has loaded its own BLAS."""
-    return ThreadpoolController()
 
 
 @contextmanager
