@@ -100,8 +100,17 @@ def _merged(under: Layer, over: Layer) -> dict[str, Any]:
     merged = dict(under)
     for key, value in over.items():
         both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = _merged(merged[key], value) if both_tables else value
+        merged[key] = _merged(merged[key], value) if both_tables else _plain(value)
     return merged
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays, and ranges, as what TOML would have given."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _explained(error: ErrorDetails) -> str:

@@ -2,12 +2,15 @@ import doctest
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
+    KFold,
+    PredefinedSplit,
     RepeatedStratifiedKFold,
     cross_val_score,
 )
@@ -139,3 +142,18 @@ def test_a_bad_parameter_lists_the_choices():
         KNNClassifier(metric="manhatan").fit(*blobs())
     with pytest.raises(InputError, match="'roc_auc'"):
         KNNClassifierCV(scoring="auc").fit(*blobs())
+
+
+def test_a_gap_in_one_row_does_not_change_the_categories_of_the_others():
+    values, codes = blobs(gap=0)
+    table = pd.DataFrame({"x": values[:, 0], "grade": pd.Categorical(codes + 1)})
+    model = KNNClassifierCV(k=np.int64(3)).fit(table, codes)
+    new = pd.DataFrame({"x": pd.Series([0, 0, pd.NA], dtype=object), "grade": [1, 2, None]})
+    assert model.predict(new)[:2].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("cv", [KFold(3), PredefinedSplit([-1] * 120 + [0] * 30)])
+def test_splits_that_lack_rows_or_classes_do_not_spoil_the_calibration(cv):
+    values, codes = load_iris(return_X_y=True)
+    model = KNNClassifierCV(k=[5], **PLAIN, cv=cv).fit(values, codes)
+    assert model.predict_proba(values)[np.arange(150), codes].mean() > 0.85

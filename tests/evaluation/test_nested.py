@@ -5,7 +5,7 @@ import pytest
 
 from knnflow.config.loading import load_settings
 from knnflow.errors import InputError
-from knnflow.evaluation import grid, nested, plan
+from knnflow.evaluation import grid, nested, plan, tuning
 from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.tuning import poll, tune
@@ -150,10 +150,10 @@ def test_a_sensitivity_needs_a_positive_class_with_enough_cases():
 def test_a_large_table_is_screened_unless_the_full_search_is_asked_for():
     sample = sample_of(*blobs(rows=plan.FULL_GRID_ROWS + 1500, gap=2))
     short = planned(sample)
-    tuning = tune(sample, short, Workers(2))
+    found = tune(sample, short, Workers(2))
     assert "search.full" in short.notes[0]
-    assert len(tuning.leaderboard.recipes) < len(tuning.screening.recipes) / 5
-    assert tuning.leaderboard.accuracies[tuning.leaderboard.best] > 0.9
+    assert len(found.leaderboard.recipes) < len(found.screening.recipes) / 5
+    assert found.leaderboard.accuracies[found.leaderboard.best] > 0.9
     full = planned(sample, {"search": {"full": True}})
     assert (short.repeats, full.repeats, full.shortcuts) == (1, 2, False)
 
@@ -162,3 +162,27 @@ def test_a_baseline_that_wins_is_said_to():
     baselines = held_out(sample_of(*blobs(rows=400, columns=30)), ONE_NEIGHBOUR).baselines
     assert baselines["logistic regression"].verdict.startswith("WINS")
     assert baselines["majority class"].verdict == "less accurate"
+
+
+def test_every_case_of_a_rare_positive_class_sets_the_threshold_of_a_large_table():
+    sample = sample_of(blobs(rows=50_000)[0], np.arange(50_000) < 60, positive=1)
+    folds = tuning._positive_folds(sample, planned(sample, {"min_sensitivity": 0.98}), 0.98)
+    assert sample.labels.codes[np.concatenate([fold.test for fold in folds])].tolist() == [1] * 60
+
+
+def test_a_typical_set_of_symptoms_is_many_patients():
+    codes = np.arange(400) % 2
+    symptoms = codes[:, None] ^ (np.random.default_rng(0).random((400, 10)) < 0.02)
+    performance = held_out(sample_of(symptoms, codes, positive=1), SMALL_GRID).assess().performance
+    assert performance.scores["sensitivity"].low > 0.9
+
+
+def test_too_few_groups_for_nested_folds_are_refused():
+    with pytest.raises(InputError, match="only 2 patients or groups"):
+        planned(sample_of(*blobs(rows=40), groups=np.arange(40) // 20))
+
+
+def test_rows_that_predict_would_not_answer_are_counted():
+    values, codes = blobs()
+    values[:7, :3] = np.nan
+    assert "lack most of their values: 7" in planned(sample_of(values, codes)).notes[0]

@@ -38,6 +38,7 @@ BAD_EXPORTS = {
     "emptied column": (LIVE.assign(size=np.nan), "'size' is missing in 100%"),
     "recoded category": (LIVE.replace({"smoker": {"yes": "current", "no": "never"}}), "'smoker'"),
     "other classes": (LIVE.replace({"diagnosis": {"M": "cancer"}}), "Its classes are B, cancer"),
+    "lost class": (LIVE.query("diagnosis == 'B' or index < 50"), "most of the rows of 'M'"),
     "lost rows": (LIVE[:120], "lost most of the rows: 120, down from 300"),
 }
 
@@ -86,3 +87,34 @@ def test_chance_matches_among_few_distinct_rows_are_no_contradiction(train):
 
     assert [train(answers(seed)).reasons for seed in range(3)] == [[]] * 3
     assert "contradict" in train(swapped(answers(3))).reasons[0]
+
+
+@pytest.mark.parametrize("table", [LIVE, clinic(300, seed=2)], ids=["same rows", "fresh rows"])
+def test_dropping_a_column_does_not_hide_swapped_labels(train, table):
+    train(LIVE)
+    assert "contradict" in " ".join(train(swapped(table), drop="density").reasons)
+
+
+def test_a_stray_label_is_counted_and_not_quoted(train):
+    train(LIVE)
+    [reason] = train(pd.concat([LIVE, MONTH[:2].assign(diagnosis="see Doe 1961")])).reasons
+    assert reason.startswith("Its classes are B, M, 1 more on very few rows")
+
+
+def test_a_few_new_patients_with_many_rows_are_no_shift(train):
+    def visits(patients, seed, first_id):
+        table = clinic(patients, seed, first_id).loc[lambda t: t.index.repeat(12)]
+        jitter = np.random.default_rng(seed).normal(0, 0.01, len(table))
+        return table.assign(size=table["size"] + jitter)
+
+    live = visits(60, 0, 0)
+    train(live)
+    added = pd.concat([live, visits(2, 5, 100).assign(age=[75] * 12 + [78] * 12)])
+    assert train(added).reasons == []
+
+
+def test_a_threshold_that_calls_everyone_positive_is_held(train):
+    settings = {"decision.calibrate": False, "search.k": 1, "search.weights": "uniform"}
+    run = train(LIVE, min_sensitivity=0.98, settings=settings)
+    assert run.decision_threshold == 0
+    assert "At its threshold it is no better than guessing" in run.reasons[0]

@@ -18,10 +18,8 @@ def polled(seed, distance="euclidean", k=5, rows=3000, **shape):
     return voter, *((voter.consult(values[part]), labels_of(codes[part], 1)) for part in parts)
 
 
-def rule_from(held_out, calibrate=True, confidence=0.9, min_sensitivity=None):
-    return fit_decision_rule(
-        *held_out, calibrate=calibrate, confidence=confidence, min_sensitivity=min_sensitivity
-    )
+def rule_from(held_out, calibrate=True):
+    return fit_decision_rule(*held_out, calibrate=calibrate, confidence=0.9)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -41,8 +39,9 @@ def test_votes_that_mislead_are_never_turned_upside_down():
 
 
 def test_the_threshold_reaches_the_sensitivity_on_new_cases():
-    _, held_out, (ballots, truth) = polled(1)
-    predicted = rule_from(held_out, min_sensitivity=0.98).apply(ballots).predicted
+    voter, held_out, (ballots, truth) = polled(1)
+    positives = voter.consult(blobs(rows=3000, seed=8)[0][1::2])
+    predicted = rule_from(held_out).reaching(0.98, positives).apply(ballots).predicted
     assert predicted[truth.codes == 1].mean() == pytest.approx(0.98, abs=0.012)
     assert (cases_needed(0.98), cases_needed(0.9)) == (49, 9)
 

@@ -57,6 +57,10 @@ def test_a_formula_is_written_as_text(text):
     assert written == f"'{text}\n'{text}\n"
 
 
+def test_a_return_inside_an_id_cannot_start_a_row():
+    assert as_csv(pd.DataFrame({"id": ["a\r=1+1"]})) == 'id\n"a\n=1+1"\n'
+
+
 @pytest.mark.parametrize("text", ["-1", "+2.5", "-1e-3", "++", "-", "a=b"])
 def test_numbers_and_test_grades_are_left_alone(text):
     assert as_csv(pd.DataFrame({"label": [text], "p": [-0.5]})) == f"label,p\n{text},-0.5\n"

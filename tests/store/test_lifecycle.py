@@ -76,7 +76,7 @@ def test_training_replaces_a_damaged_live_run(train):
 @pytest.mark.parametrize(
     ("name", "before", "after", "message"),
     [
-        ("held_out.csv", b",M,M,", b",M,B,", "held-out predictions give accuracy"),
+        ("held_out.csv", b",M,M,1,1,", b",M,B,1,0,", "held-out predictions give accuracy"),
         ("model.json", b'"slope": ', b'"slope": 1', "no longer gives the predictions"),
     ],
 )
@@ -112,3 +112,32 @@ def test_a_newer_format_is_refused_and_left_alone(cli, train, workplace, file):
     with pytest.raises(knnflow.KnnflowError, match="Upgrade knnflow"):
         train(clinic(seed=1))
     assert (run.path / SEAL).exists()
+
+
+@pytest.mark.parametrize("file", ["report.html", "model.npz"])
+def test_damage_to_the_live_run_does_not_let_a_bad_export_through(train, file):
+    (train(clinic()).path / file).write_bytes(b"")
+    assert train(clinic().replace({"diagnosis": {"M": "B", "B": "M"}})).status == "held"
+
+
+def test_a_lost_history_is_damage_and_is_recovered_from_the_manifests(cli, train, three):
+    (three[0].path.parent / "live.json").unlink()
+    assert cli("verify").status == 1
+    with pytest.raises(knnflow.KnnflowError, match="damaged or missing"):
+        train(clinic(seed=5))
+    cli("promote", three[2].run_id)
+    assert cli("rollback", "--json").json["run_id"] == three[1].run_id
+
+
+def test_a_run_put_out_by_hand_stays_out_after_held_runs_and_pruning(cli, train, three):
+    cli("promote", three[0].run_id)
+    assert train(clinic(40)).status == "held"
+    cli("promote", three[1].run_id)
+    assert three[2].run_id in cli("prune", "--keep", "0", "--json").json["deleted"]
+    again = train(pd.concat([clinic(), clinic(30, 1, 500)]))
+    assert (again.status, again.run_id) == ("unchanged", three[1].run_id)
+
+
+def test_labels_that_csv_would_change_are_verified(cli, train):
+    train(clinic().replace({"diagnosis": {"M": "=a\rb", "B": "'=a\nb x"}}))
+    assert cli("verify").status == 0

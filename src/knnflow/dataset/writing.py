@@ -6,12 +6,15 @@ import pandas as pd
 
 # Numbers and the bare signs that grade a test (+, ++, -) are harmless and stay as they are.
 _FORMULA = re.compile(
-    r"(?![+-]+$|[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$)(\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001
+    r"(?![+-]+$|[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$)(\s*[=+\-@＝＋－＠]|[\t\n])"  # noqa: RUF001
 )
 
 
 def defused(text: str) -> str:
     """Put an apostrophe before text that starts like a formula."""
+    text = text.replace("\r\n", "\n").replace(
+        "\r", "\n"
+    )  # A bare return is not quoted, and ends the row.
     return f"'{text}" if _FORMULA.match(text) else text
 
 

@@ -16,26 +16,34 @@ def find_categories(table: object) -> Categories:
     if not isinstance(table, pd.DataFrame):
         return {}
     return {
-        place: tuple(sorted(column.dropna().astype(str).unique()))
+        place: tuple(sorted({_spelt(value) for value in column.dropna().unique()}))
         for place, (_, column) in enumerate(table.items())
         if _is_text(column)
     }
 
 
 def with_codes(table: object, categories: Categories) -> object:
-    """The table with each category replaced by its code."""
-    if not categories:
+    """The table with each category replaced by its code, and every kind of gap by NaN."""
+    if not categories and not isinstance(table, pd.DataFrame):
         return table
     coded = pd.DataFrame(table).copy()  # type: ignore[call-overload]
-    for place, known in categories.items():
-        if place < coded.shape[1]:  # Validation goes on to refuse too few columns.
-            coded.isetitem(place, _codes(coded.iloc[:, place], known))
+    for place, (_, column) in enumerate(list(coded.items())):
+        if place in categories:
+            coded.isetitem(place, _codes(column, categories[place]))
+        elif column.dtype.kind == "O":
+            coded.isetitem(place, column.to_numpy(float, na_value=np.nan))
     return coded
 
 
 def _codes(column: "pd.Series[str]", known: tuple[str, ...]) -> Floats:
-    places = pd.Index(known, dtype=object).get_indexer(pd.Index(column.astype(str)))
-    return np.where(column.isna(), np.nan, np.where(places < 0, UNSEEN, places))
+    places, distinct = pd.factorize(column)
+    codes = {text: code for code, text in enumerate(known)}
+    return np.array([*(codes.get(_spelt(value), UNSEEN) for value in distinct), np.nan])[places]
+
+
+def _spelt(value: object) -> str:
+    """One missing value turns a column of whole numbers into floats."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _is_text(column: "pd.Series[str]") -> bool:

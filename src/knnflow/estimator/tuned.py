@@ -131,7 +131,7 @@ class KNNClassifierCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _settings(self) -> Settings:
         names = ("k", "distances", "weights", "min_correlations", "spaces")
-        search = {name: _plain(axis) for name in names if (axis := getattr(self, name)) is not None}
+        search = {name: axis for name in names if (axis := getattr(self, name)) is not None}
         if self.scoring is not None:
             search["score"] = "brier" if self.scoring == "neg_brier_score" else self.scoring
         seed = self.random_state
@@ -166,11 +166,6 @@ class KNNClassifierCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         places = np.argsort(sample.rows)
         splits = check_cv(self.cv, target, classifier=True).split(values, target, groups)
         return [Fold(np.sort(places[train]), np.sort(places[test])) for train, test in splits]
-
-
-def _plain(axis: Any) -> Any:
-    """Ranges and NumPy arrays as the lists that settings are written in."""
-    return np.asarray(axis, object).tolist() if not isinstance(axis, np.ndarray) else axis.tolist()
 
 
 def _results(board: Leaderboard) -> dict[str, Any]:

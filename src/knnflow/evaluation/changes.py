@@ -1,19 +1,21 @@
 """What sets a new run's table apart from the live run's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from knnflow.evaluation.drift import Shift, aligned, shifts
-from knnflow.evaluation.fingerprints import Keys, row_keys
+from knnflow.evaluation.fingerprints import Keys, occurrences, row_keys
 from knnflow.evaluation.folds import stratified_share
+from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.scores import Outcomes, measure
 from knnflow.evaluation.summary import Performance
-from knnflow.evaluation.twins import is_distinctive
+from knnflow.evaluation.twins import recognisable
 from knnflow.model.cases import Cases, Ints
 from knnflow.model.classifier import Classifier
 from knnflow.model.labels import Labels
+from knnflow.model.names import key
 
 _COMPARED_ROWS = 2_000
 
@@ -22,13 +24,12 @@ _COMPARED_ROWS = 2_000
 class Contender:
     """A run as the promotion check sees it.
 
-    `cases` and `labels` hold every feature, used or not: for a stored run, in a sample of rows.
+    `sample` has every feature, used or not, but for a stored run only some of the rows.
     `method` is equal for two runs with the same settings.
     """
 
     classifier: Classifier
-    cases: Cases
-    labels: Labels
+    sample: Sample
     performance: Performance
     leaks: tuple[str, ...]
     dropped: tuple[str, ...]
@@ -37,6 +38,12 @@ class Contender:
     @property
     def rows(self) -> int:
         return len(self.classifier.voter.cases)
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        """By the class's name in any letter case."""
+        labels = self.classifier.voter.labels
+        return dict(zip(map(str.casefold, labels.classes), labels.counts().tolist(), strict=True))
 
     @property
     def used(self) -> list[str]:
@@ -60,29 +67,43 @@ class Changes:
 
 
 def compare_tables(live: Contender, new: Contender, jobs: int = 1) -> Changes:
-    labels, voter = _in_classes_of(live.labels, new.labels), live.classifier.voter
-    cases = aligned(new.cases, voter.cases.columns)
-    before, after = row_keys(voter.cases.values), row_keys(cases.values)
-    is_new = _occurrence(after) >= _counts(before, after)
-    recognised, relabelled = _relabelled(live, before, after, labels)
-    subsets = [np.arange(len(cases))]
+    table = replace(new.sample, labels=_in_classes_of(live.sample.labels, new.sample.labels))
+    known, known_codes = (
+        _in_shared_columns(live.classifier, table),
+        live.classifier.voter.labels.codes,
+    )
+    before, after = row_keys(known.values), row_keys(aligned(table.cases, known.columns).values)
+    is_new = _occurrence(after) >= occurrences(after, among=before)
+    recognised = recognisable(known.values, before, after)
+    labelled_before = before[recognised] + known_codes[recognised].astype(np.uint64)
+    as_before = occurrences(labelled_before, among=after + table.labels.codes.astype(np.uint64))
+    parts, matched = [np.arange(len(table))], int((~is_new).sum())
     # Among few distinct rows, those left unmatched are a biased lot, unless all were appended.
-    is_matching_sure = recognised >= 0.5 * (~is_new).sum() or (~is_new).sum() == len(before)
-    if is_matching_sure and 0 < is_new.sum() < len(cases):
-        subsets.append(np.flatnonzero(is_new))
-    subsets = [
-        rows[stratified_share(labels.codes[rows], _COMPARED_ROWS / len(rows))] for rows in subsets
-    ]
+    if 0 < matched < len(table) and (2 * len(recognised) >= matched or matched == len(before)):
+        parts.append(np.flatnonzero(is_new))
+    samples = [table.take(rows[_some(table.labels.codes[rows])]) for rows in parts]
     return Changes(
         live=live,
         new_rows=int(is_new.sum()),
-        recognised=recognised,
-        relabelled=relabelled,
-        shifts=_worst_shifts(live, new.cases, labels, subsets),
-        trials=[
-            _trial(live.classifier, cases.take(rows), labels.take(rows), jobs) for rows in subsets
-        ],
+        recognised=len(recognised),
+        relabelled=int((as_before == 0).sum()),
+        shifts=_worst_shifts(live.sample, samples),
+        trials=[_trial(live.classifier, sample, jobs) for sample in samples],
     )
+
+
+def reference(sample: Sample) -> Sample:
+    """As much of a table as the next run's comparison needs."""
+    return sample.take(_some(sample.labels.codes))
+
+
+def _some(codes: Ints) -> Ints:
+    return stratified_share(codes, _COMPARED_ROWS / len(codes))
+
+
+def _in_shared_columns(live: Classifier, table: Sample) -> Cases:
+    present = {key(column.name) for column in table.cases.columns}
+    return live.voter.cases.only(np.flatnonzero([key(c.name) in present for c in live.columns]))
 
 
 def _in_classes_of(known: Labels, labels: Labels) -> Labels:
@@ -99,35 +120,13 @@ def _occurrence(keys: Keys) -> Ints:
     return np.asarray(pd.Series(keys).groupby(keys).cumcount())
 
 
-def _counts(among: Keys, keys: Keys) -> Ints:
-    return np.asarray(pd.Series(among).value_counts().reindex(keys, fill_value=0))
-
-
-def _relabelled(live: Contender, before: Keys, after: Keys, labels: Labels) -> tuple[int, int]:
-    voter = live.classifier.voter
-    shared = np.flatnonzero(_counts(after, before) > 0)
-    rows = shared[is_distinctive(voter.cases.values, shared)]
-    as_before = before[rows] + voter.labels.codes[rows].astype(np.uint64)
-    kept = _counts(after + labels.codes.astype(np.uint64), as_before)
-    return len(rows), int((kept == 0).sum())
-
-
-def _worst_shifts(
-    live: Contender, cases: Cases, labels: Labels, subsets: list[Ints]
-) -> list[Shift]:
+def _worst_shifts(before: Sample, samples: list[Sample]) -> list[Shift]:
     """A fault in one month's rows hides in the whole table, so those are compared alone too."""
-    found = [
-        shifts(
-            live.cases,
-            live.labels.codes,
-            aligned(cases.take(rows), live.cases.columns),
-            labels.codes[rows],
-        )
-        for rows in subsets
-    ]
+    found = [shifts(before, sample) for sample in samples]
     worst = [next((s for s in each if s.alarm), each[0]) for each in zip(*found, strict=True)]
     return sorted(worst, key=lambda shift: (not shift.alarm, -shift.distance))
 
 
-def _trial(classifier: Classifier, cases: Cases, truth: Labels, jobs: int) -> Performance:
-    return measure(Outcomes.of(classifier.classify(cases, jobs), truth, np.arange(len(cases))))
+def _trial(classifier: Classifier, sample: Sample, jobs: int) -> Performance:
+    answers = classifier.classify(aligned(sample.cases, classifier.columns), jobs)
+    return measure(Outcomes.of(answers, sample.labels, sample.units))

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.model.cases import UNSEEN, Cases, Column, Floats, Ints
+from knnflow.evaluation.intervals import effective_size
+from knnflow.evaluation.sample import Sample
+from knnflow.model.cases import UNSEEN, Cases, Column, Floats
 from knnflow.model.names import key
 
 SHARP = 0.5
@@ -37,22 +39,30 @@ def aligned(cases: Cases, columns: tuple[Column, ...]) -> Cases:
     return Cases(columns, values)
 
 
-def shifts(before: Cases, before_codes: Ints, after: Cases, after_codes: Ints) -> list[Shift]:
-    """Compare tables with the same columns. A change in the mix of classes is not a shift."""
-    classes = max(before_codes.max(), after_codes.max()) + 1
-    mixes = [np.bincount(codes, minlength=classes) for codes in (before_codes, after_codes)]
-    weights = (mixes[1] / np.maximum(mixes[0], 1))[before_codes]
-    surprise = math.log(2 * len(before.columns) / _FALSE_ALARMS) / 2
+def shifts(before: Sample, after: Sample) -> list[Shift]:
+    """Compare tables whose classes are coded alike. A change in their mix is not a shift."""
+    columns, classes = before.cases.columns, len(after.labels.classes)
+    mixes = [np.bincount(sample.labels.codes, minlength=classes) for sample in (before, after)]
+    weights = (mixes[1] / np.maximum(mixes[0], 1))[before.labels.codes]
+    surprise = math.log(2 * len(columns) / _FALSE_ALARMS) / 2
+    old_rows, new_rows = (len(sample) / effective_size(sample.units) for sample in (before, after))
+    values = zip(
+        columns, before.cases.values.T, aligned(after.cases, columns).values.T, strict=True
+    )
     return [
-        _Comparison(column, surprise).shift(old, weights, new)
-        for column, old, new in zip(before.columns, before.values.T, after.values.T, strict=True)
+        _Comparison(column, surprise, old_rows, new_rows).shift(old, weights, new)
+        for column, old, new in values
     ]
 
 
 @dataclass(frozen=True)
 class _Comparison:
+    """`old_rows` and `new_rows` are how many rows count as one patient on each side."""
+
     column: Column
     surprise: float
+    old_rows: float
+    new_rows: float
 
     def shift(self, old: Floats, weights: Floats, new: Floats) -> Shift:
         name, was, now = self.column.name, ~np.isnan(old), ~np.isnan(new)
@@ -90,7 +100,8 @@ class _Comparison:
 
     def _noise(self, old: Floats, new: Floats) -> float:
         """The Kolmogorov-Smirnov bound on what chance does to any of the columns."""
-        return math.sqrt(self.surprise * (1 / max(len(old), 1) + 1 / max(len(new), 1)))
+        spread = self.old_rows / max(len(old), 1) + self.new_rows / max(len(new), 1)
+        return math.sqrt(self.surprise * spread)
 
 
 def _recoded(values: Floats, source: Column, target: Column) -> Floats:

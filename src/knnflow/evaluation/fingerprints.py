@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pandas.util import hash_array
 
@@ -31,6 +32,11 @@ def totals(keys: Keys, codes: Ints) -> Keys:
     sums = np.zeros(codes.max() + 1, np.uint64)
     np.add.at(sums, codes, keys)
     return sums
+
+
+def occurrences(keys: Keys, among: Keys) -> Ints:
+    """How often each key is among the others."""
+    return np.asarray(pd.Series(among).value_counts().reindex(keys, fill_value=0))
 
 
 def _cell_keys(values: Floats) -> Iterator[Keys]:

@@ -75,6 +75,15 @@ def first_pass(folds: list[Fold]) -> list[Fold]:
     return folds
 
 
+def whole_deal(sample: Sample, folds: list[Fold]) -> list[Fold] | None:
+    """The first pass of a caller's folds, if it holds out each row and trains on each class."""
+    once = first_pass(folds)
+    is_whole = sum(len(fold.test) for fold in once) == len(sample)
+    return (
+        once if is_whole and all(sample.labels.take(f.train).counts().all() for f in once) else None
+    )
+
+
 def _deal(sample: Sample, count: int, generator: np.random.Generator) -> Ints:
     """Each row's fold. A unit with several classes is dealt with its rarest."""
     _, first, codes, sizes = np.unique(

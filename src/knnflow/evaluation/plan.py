@@ -7,6 +7,7 @@ from knnflow.config.training import Search, Settings
 from knnflow.errors import InputError, listing
 from knnflow.evaluation.folds import Fold, split
 from knnflow.evaluation.sample import Sample
+from knnflow.model.classifier import mostly_missing
 from knnflow.model.decision import cases_needed
 
 ALL_REPEATS_ROWS = 1_000
@@ -79,6 +80,17 @@ def plan_training(sample: Sample, settings: Settings) -> Plan:
         )
     _check_sensitivity(sample, settings.min_sensitivity)
     plan = plan_search(sample, settings)
+    units = int(sample.units.max()) + 1
+    if units - math.ceil(units / plan.count) < 2:
+        raise InputError(
+            f"There are only {units} patients or groups, too few for nested folds. "
+            "Add patients, raise folds.count, or name another column with --group."
+        )
+    if sparse := int(mostly_missing(sample.cases.values).sum()):
+        plan = plan.noting(
+            f"Rows that lack most of their values: {sparse:,}. They are imputed here, and count in "
+            "the scores, but `predict` gives no answer for a case that lacks most of the model's columns."
+        )
     if patients[rarest] < _SEARCHABLE_PATIENTS:
         return _fixed(plan).noting(
             f"Class {rarest!r} has only {patients[rarest]} patients, too few for inner folds, "

@@ -1,8 +1,9 @@
 """The promotion check: a new run goes live unless there is evidence against it.
 
-Reasons name columns and classes but quote no cell, since they are sent to Prefect and webhooks.
+Reasons are sent to Prefect and webhooks, so they name columns and established classes, and no more.
 """
 
+import math
 from collections.abc import Iterator
 
 from knnflow.errors import listing
@@ -13,7 +14,7 @@ from knnflow.model.names import key
 _WORSE_BY = 0.01
 _RELABELLED_ROWS, _RELABELLED_SHARE = 5, 0.1
 _AREA_LOST, _RECALL_LOST = 0.05, 0.2
-_ALARMS_SHOWN = 5
+_ALARMS_SHOWN, _NAMED_CLASS_ROWS = 5, 5
 
 
 def objections(new: Contender, changes: Changes | None) -> list[str]:
@@ -36,17 +37,38 @@ def _guessing(new: Contender) -> Iterator[str]:
     area = new.performance.scores["roc_auc"]
     if area is None or area.low <= 0.5:
         yield f"It is no better than guessing: the interval of its ROC AUC, {area}, reaches 0.5."
+    scores = new.performance.scores
+    found, cleared = scores.get("sensitivity"), scores.get("specificity")
+    has_threshold = new.classifier.rule.threshold is not None
+    if has_threshold and found and cleared and found.value + cleared.low <= 1:
+        yield (
+            f"At its threshold it is no better than guessing: specificity is {cleared}. "
+            "Ask for a lower --min-sensitivity."
+        )
 
 
 def _other_classes(new: Contender, changes: Changes) -> Iterator[str]:
-    before, after = changes.live.labels.classes, new.labels.classes
-    if {name.casefold() for name in before} != {name.casefold() for name in after}:
-        yield f"Its classes are {listing(after)}, but the live run's are {listing(before)}."
+    before, after = changes.live.class_counts, new.class_counts
+    if before.keys() != after.keys():
+        # A label on a row or two may be a remark that was typed into the wrong cell.
+        labels = new.sample.labels.classes
+        named = [
+            n for n in labels if n.casefold() in before or after[n.casefold()] >= _NAMED_CLASS_ROWS
+        ]
+        rare = [f"{len(labels) - len(named)} more on very few rows"] * (len(named) < len(labels))
+        known = listing(changes.live.sample.labels.classes)
+        yield f"Its classes are {listing([*named, *rare])}, but the live run's are {known}."
 
 
 def _lost_rows(new: Contender, changes: Changes) -> Iterator[str]:
     if 2 * new.rows < changes.live.rows:
         yield f"It has lost most of the rows: {new.rows:,}, down from {changes.live.rows:,}."
+        return
+    for name in changes.live.sample.labels.classes:
+        before, now = (run.class_counts.get(name.casefold()) for run in (changes.live, new))
+        # Counts vary by their square root, so a small class can halve by chance.
+        if before and now and 3 * now < before and before - now > 4 * math.sqrt(before + now):
+            yield f"It has lost most of the rows of {name!r}: {now:,}, down from {before:,}."
 
 
 def _new_leaks(new: Contender, changes: Changes) -> Iterator[str]:
@@ -71,18 +93,25 @@ def _contradiction(new: Contender, changes: Changes) -> Iterator[str]:
             f"It contradicts the live run's cases: {changes.relabelled:,} of "
             f"{changes.recognised:,} shared rows now have another label. Were the labels swapped?"
         )
-    elif _reads_as_before(new, changes):
-        losses = (
-            loss for trial in changes.trials for loss in _losses(trial, changes.live.performance)
-        )
-        if loss := next(losses, None):
-            yield f"The labels contradict the live run's cases: {loss}. Were the labels swapped?"
+        return
+    losses = [loss for trial in changes.trials for loss in _inverted(trial)]
+    if _reads_as_before(new, changes):
+        expected = changes.live.performance
+        losses += [loss for trial in changes.trials for loss in _losses(trial, expected)]
+    if losses:
+        yield f"The labels contradict the live run's cases: {losses[0]}. Were they swapped?"
+
+
+def _inverted(trial: Performance) -> Iterator[str]:
+    """A lost or altered column can make the live model guess, but not be reliably wrong."""
+    if (area := trial.scores["roc_auc"]) and area.high < 0.5:
+        yield f"its model's ROC AUC on them is {area.value:.2f}, worse than guessing"
 
 
 def _reads_as_before(new: Contender, changes: Changes) -> bool:
     """Whether the live model can be expected to work on the new table at all."""
     used = {key(name) for name in changes.live.used}
-    present = {key(column.name) for column in new.cases.columns}
+    present = {key(column.name) for column in new.sample.cases.columns}
     return used <= present and not any(s.alarm and key(s.column) in used for s in changes.shifts)
 
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from knnflow.config.settings import VoteTies
-from knnflow.evaluation.folds import Fold, first_pass, share_of, split, stratified_share
+from knnflow.evaluation.folds import Fold, first_pass, share_of, split, stratified_share, whole_deal
 from knnflow.evaluation.grid import Grid, Setup, tally
 from knnflow.evaluation.leaderboard import Leaderboard
-from knnflow.evaluation.plan import SCREENING_ROWS, SHORTLIST, Plan
+from knnflow.evaluation.plan import SCREENING_ROWS, SEARCH_CASES, SHORTLIST, Plan
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.workers import Workers
-from knnflow.model.decision import DecisionRule, fit_decision_rule
+from knnflow.model.cases import thinned
+from knnflow.model.decision import DecisionRule, cases_needed, fit_decision_rule
 from knnflow.model.recipe import Recipe
 from knnflow.model.voter import Ballots, follow_recipe
 
@@ -31,16 +32,16 @@ class Tuning:
 
 def tune(sample: Sample, plan: Plan, workers: Workers, folds: list[Fold] | None = None) -> Tuning:
     """Choose a recipe on held-out rows, and learn from its held-out votes how to decide."""
-    folds = folds or plan.search_folds(sample)
+    is_given, folds = folds is not None, folds or plan.search_folds(sample)
     grid, screening = Grid.of(plan.search, plan.search.k), None
     if plan.shortcuts and len({setup.searched for setup in grid.setups}) > SHORTLIST:
         screening = _compare(sample, _screening_folds(sample, plan), grid, workers)
         grid = replace(grid, setups=_shortlist(grid, screening))
     leaderboard = _compare(sample, folds, grid, workers)
     recipe = leaderboard.recipes[leaderboard.best]
-    return Tuning(
-        leaderboard, screening, _fit_rule(sample, first_pass(folds), recipe, plan, workers)
-    )
+    once = whole_deal(sample, folds) if is_given else first_pass(folds)
+    rule = _fit_rule(sample, once or first_pass(plan.search_folds(sample)), recipe, plan, workers)
+    return Tuning(leaderboard, screening, rule)
 
 
 def poll(sample: Sample, fold: Fold, how: tuple[Recipe, VoteTies], jobs: int) -> Ballots:
@@ -80,11 +81,25 @@ def _shortlist(grid: Grid, screening: Leaderboard) -> tuple[Setup, ...]:
 def _fit_rule(
     sample: Sample, folds: list[Fold], recipe: Recipe, plan: Plan, workers: Workers
 ) -> DecisionRule:
-    ballots = workers.map(poll, sample, folds, (recipe, plan.search.vote_ties))
-    return fit_decision_rule(
-        Ballots.joined(ballots),
-        sample.labels.take(np.concatenate([fold.test for fold in folds])),
-        calibrate=plan.calibrate,
-        confidence=plan.confidence,
-        min_sensitivity=plan.min_sensitivity,
+    def polled(folds: list[Fold]) -> Ballots:
+        return Ballots.joined(workers.map(poll, sample, folds, (recipe, plan.search.vote_ties)))
+
+    truth = sample.labels.take(np.concatenate([fold.test for fold in folds]))
+    rule = fit_decision_rule(
+        polled(folds), truth, calibrate=plan.calibrate, confidence=plan.confidence
     )
+    if plan.min_sensitivity is None or sample.labels.positive not in sample.labels.codes:
+        return rule
+    return rule.reaching(
+        plan.min_sensitivity, polled(_positive_folds(sample, plan, plan.min_sensitivity))
+    )
+
+
+def _positive_folds(sample: Sample, plan: Plan, sensitivity: float) -> list[Fold]:
+    """Folds that hold out positive cases only: a capped sample of all rows may have too few."""
+    is_positive = sample.labels.codes == sample.labels.positive
+    enough = max(SEARCH_CASES, 10 * cases_needed(sensitivity)) if plan.shortcuts else len(sample)
+    chosen = thinned(np.flatnonzero(is_positive), enough)
+    dealt = replace(plan, repeats=1, shortcuts=False).search_folds(sample)
+    folds = [replace(fold, test=np.intersect1d(fold.test, chosen)) for fold in dealt]
+    return [fold for fold in folds if len(fold.test)]

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from knnflow.evaluation.fingerprints import Keys
+from knnflow.evaluation.fingerprints import Keys, occurrences
 from knnflow.model.cases import Bools, Floats, Ints
 
 COINCIDENCE = 0.1
 """Equal rows are one case when chance would be expected to give fewer such rows than this."""
 
-_ENOUGH_TO_TELL = 16
+_ENOUGH_TO_TELL, _FEW_COPIES, _MEASURED_VALUES = 16, 3, 20
 
 
 def fold_units(values: Floats, keys: Keys, groups: Ints | None) -> Ints:
@@ -20,15 +20,23 @@ def fold_units(values: Floats, keys: Keys, groups: Ints | None) -> Ints:
     return pd.factorize(units)[0]
 
 
-def is_distinctive(values: Floats, rows: Ints) -> Bools:
+def recognisable(values: Floats, keys: Keys, elsewhere: Keys) -> Ints:
+    """The rows that recur among other keys, and there can only be the same case again."""
+    rows = np.flatnonzero(occurrences(keys, among=elsewhere))
+    return rows[_is_distinctive(values, rows, occurrences(keys[rows], among=keys))]
+
+
+def _is_distinctive(values: Floats, rows: Ints, copies: Ints) -> Bools:
     """Whether each row is too particular for another patient to have the same values."""
-    expected = np.full(len(rows), np.log(len(values)))
+    expected, is_measured = np.full(len(rows), np.log(len(values))), False
     for column in values.T:
-        codes = pd.factorize(column, use_na_sentinel=False)[0]
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
         expected += np.log(np.bincount(codes)[codes[rows]] / len(values))
-        if (expected < np.log(COINCIDENCE)).all():
+        is_measured |= len(distinct) > _MEASURED_VALUES
+        if is_measured and (expected < np.log(COINCIDENCE)).all():
             break
-    return np.asarray(expected < np.log(COINCIDENCE))
+    # Symptoms go together, so a typical set of answers is far commoner than each answer implies.
+    return np.asarray((expected < np.log(COINCIDENCE)) & (is_measured | (copies <= _FEW_COPIES)))
 
 
 def _twins(values: Floats, keys: Keys) -> Ints:
@@ -39,7 +47,7 @@ def _twins(values: Floats, keys: Keys) -> Ints:
     if len(copies) >= _ENOUGH_TO_TELL and np.gcd.reduce(copies) > 1:
         return patterns
     is_one_case = copies > 1
-    is_one_case[is_one_case] = is_distinctive(values, first[is_one_case])
+    is_one_case[is_one_case] = _is_distinctive(values, first[is_one_case], copies[is_one_case])
     return np.where(is_one_case[patterns], first[patterns], np.arange(len(keys)))
 
 

@@ -44,15 +44,14 @@ class Classifier:
     def classify(self, cases: Cases, jobs: int = 1) -> Answers:
         """Answer for cases that have this model's columns, in its order."""
         verdicts = self.rule.apply(self.voter.consult(cases.values, jobs))
-        missing = np.isnan(cases.values).sum(axis=1)
         is_category = [column.categories is not None for column in self.columns]
         unseen = (cases.values[:, is_category] == UNSEEN).sum(axis=1)
-        answered = 2 * missing <= len(self.columns)
+        answered = ~mostly_missing(cases.values)
         flags = {
             "uncertain": verdicts.uncertain,
             "unusual": verdicts.unusual,
             "tie": verdicts.tied,
-            "imputed": missing > 0,
+            "imputed": np.isnan(cases.values).sum(axis=1) > 0,
             "unseen_category": unseen > 0,
         }
         return Answers(
@@ -61,3 +60,7 @@ class Classifier:
             flags={name: on & answered for name, on in flags.items()}
             | {"too_many_missing": ~answered},
         )
+
+
+def mostly_missing(values: Floats) -> Bools:
+    return np.asarray(2 * np.isnan(values).sum(axis=1) > values.shape[1])

@@ -1,7 +1,7 @@
 """From ballots to decisions: the threshold, and which cases deserve a second look."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,6 +40,11 @@ class DecisionRule:
     plausible: Floats
     strange: float
 
+    def reaching(self, sensitivity: float, positives: Ballots) -> "DecisionRule":
+        """With the threshold that this share of held-out positive cases reaches."""
+        chances = _probabilities(positives, self.calibration)[:, self.positive]
+        return replace(self, threshold=_reached_by(chances, sensitivity))
+
     def apply(self, ballots: Ballots) -> Verdicts:
         probabilities = _probabilities(ballots, self.calibration)
         predicted = probabilities.argmax(axis=1) if self.calibration else ballots.winners
@@ -56,23 +61,15 @@ class DecisionRule:
 
 
 def fit_decision_rule(
-    ballots: Ballots,
-    truth: Labels,
-    *,
-    calibrate: bool,
-    confidence: float,
-    min_sensitivity: float | None,
+    ballots: Ballots, truth: Labels, *, calibrate: bool, confidence: float
 ) -> DecisionRule:
     """Learn from one held-out ballot for each case."""
     calibration = fit_calibration(ballots, truth.codes) if calibrate else None
     probabilities = _probabilities(ballots, calibration)
     own = [probabilities[truth.codes == code, code] for code in range(len(truth.classes))]
-    threshold = None
-    if min_sensitivity is not None and truth.positive is not None:
-        threshold = _reached_by(own[truth.positive], min_sensitivity)
     plausible = np.array([min(_reached_by(values, confidence), SURE) for values in own])
     strange = -_reached_by(-ballots.strangeness, 1 - UNUSUAL_RATE)
-    return DecisionRule(calibration, truth.positive, threshold, plausible, strange)
+    return DecisionRule(calibration, truth.positive, None, plausible, strange)
 
 
 def cases_needed(share: float) -> int:

@@ -115,7 +115,8 @@ class Model:
             "run_id": self.run_id,
         }
         if batch.id_column is not None:
-            table = {"id" if batch.id_column in table else batch.id_column: batch.ids} | table
+            is_taken = batch.id_column in (*table, "vote", "neighbors")
+            table = {"id" if is_taken else batch.id_column: batch.ids} | table
         return pd.DataFrame(table)
 
 

@@ -11,7 +11,7 @@ from knnflow.errors import InputError, listing
 from knnflow.evaluation.fingerprints import Keys, row_keys
 from knnflow.evaluation.scores import Outcomes, measure
 from knnflow.evaluation.summary import Performance
-from knnflow.evaluation.twins import is_distinctive
+from knnflow.evaluation.twins import recognisable
 from knnflow.model.cases import Cases, Ints
 from knnflow.model.classifier import NO_PREDICTION, Answers, Classifier
 from knnflow.model.labels import Labels
@@ -63,8 +63,7 @@ def _patients(groups: Texts) -> Ints:
 
 def _seen_in_training(training: Cases, keys: Keys) -> int:
     known = row_keys(training.values)
-    shared = np.flatnonzero(np.isin(known, keys))
-    return int(np.isin(keys, known[shared[is_distinctive(training.values, shared)]]).sum())
+    return int(np.isin(keys, known[recognisable(training.values, known, keys)]).sum())
 
 
 def _caveats(outcomes: Outcomes, rows: int, known: int, seen: int) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from knnflow.evaluation.nested import MIN_SUBGROUP
 from knnflow.model.cases import Cases, Column, Floats, Ints, thinned
 from knnflow.model.labels import Labels
 from knnflow.model.scaling import fit_scaler
@@ -109,6 +110,7 @@ def _stacks(column: Column, by_class: list[Floats]) -> list[Spec]:
     return [
         {"type": "bar", "y": numbers(shares[:, code]), "name": label(names[code], 14)}
         for code in largest(counts.sum(axis=0), _CATEGORIES)
+        if counts[:, code].sum() >= MIN_SUBGROUP  # A rarer one could point to a patient.
     ]
 
 

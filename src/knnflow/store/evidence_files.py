@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
-from knnflow.dataset.writing import as_csv, defused
-from knnflow.evaluation.folds import stratified_share
+from knnflow.dataset.writing import as_csv
+from knnflow.evaluation.changes import reference
 from knnflow.evaluation.leaderboard import Leaderboard
+from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.scores import Outcomes
 from knnflow.evaluation.tuning import Tuning
 from knnflow.model.cases import Cases, Column, Floats, Ints, thinned
@@ -17,7 +18,7 @@ from knnflow.model.classifier import Classifier
 from knnflow.model.labels import Labels
 from knnflow.store.model_files import packed, unpacked
 
-_REFERENCE_ROWS, _REPLAYED_CASES = 2_000, 16
+_REPLAYED_CASES = 16
 _COLUMNS = TypeAdapter(tuple[Column, ...])
 
 
@@ -44,6 +45,8 @@ def held_out_csv(outcomes: Outcomes, row_numbers: Ints) -> bytes:
         "fold": outcomes.folds,
         "diagnosis": classes[outcomes.truth.codes],
         "prediction": classes[outcomes.predicted],
+        "diagnosis_code": outcomes.truth.codes,
+        "prediction_code": outcomes.predicted,
         "uncertain": outcomes.uncertain,
         "unusual": outcomes.unusual,
     }
@@ -52,16 +55,11 @@ def held_out_csv(outcomes: Outcomes, row_numbers: Ints) -> bytes:
 
 
 def read_held_out(content: bytes, known: Labels) -> Outcomes:
-    table = pd.read_csv(
-        io.BytesIO(content),
-        dtype={"diagnosis": str, "prediction": str},
-        na_filter=False,
-    )
-    codes = {defused(name): code for code, name in enumerate(known.classes)}
+    table = pd.read_csv(io.BytesIO(content), dtype={"diagnosis": str, "prediction": str})
     return Outcomes(
-        truth=Labels(known.classes, np.asarray(table["diagnosis"].map(codes)), known.positive),
-        probabilities=table.iloc[:, -len(codes) :].to_numpy(float),
-        predicted=np.asarray(table["prediction"].map(codes)),
+        truth=Labels(known.classes, table["diagnosis_code"].to_numpy(), known.positive),
+        probabilities=table.iloc[:, -len(known.classes) :].to_numpy(float),
+        predicted=table["prediction_code"].to_numpy(),
         uncertain=table["uncertain"].to_numpy(),
         unusual=table["unusual"].to_numpy(),
         patients=table["patient"].to_numpy(),
@@ -70,17 +68,22 @@ def read_held_out(content: bytes, known: Labels) -> Outcomes:
     )
 
 
-def reference_files(cases: Cases, labels: Labels) -> dict[str, bytes]:
-    """A sample with every feature, against which the next run's table is compared."""
-    rows = stratified_share(labels.codes, _REFERENCE_ROWS / len(cases))
-    arrays = {"cases": cases.values[rows], "labels": labels.codes[rows]}
-    return {"reference.json": _COLUMNS.dump_json(cases.columns), "reference.npz": packed(arrays)}
+def reference_files(sample: Sample) -> dict[str, bytes]:
+    """Some rows with every feature, against which the next run's table is compared."""
+    kept = reference(sample)
+    arrays = {"cases": kept.cases.values, "labels": kept.labels.codes, "units": kept.units}
+    arrays |= {"rows": kept.rows, "columns": kept.columns}
+    return {
+        "reference.json": _COLUMNS.dump_json(kept.cases.columns),
+        "reference.npz": packed(arrays),
+    }
 
 
-def read_reference(files: Mapping[str, bytes], known: Labels) -> tuple[Cases, Labels]:
+def read_reference(files: Mapping[str, bytes], known: Labels) -> Sample:
     arrays = unpacked(files["reference.npz"])
     cases = Cases(_COLUMNS.validate_json(files["reference.json"]), arrays["cases"])
-    return cases, Labels(known.classes, arrays["labels"], known.positive)
+    labels = Labels(known.classes, arrays["labels"], known.positive)
+    return Sample(cases, labels, arrays["units"], arrays["rows"], arrays["columns"])
 
 
 def replay_file(classifier: Classifier) -> bytes:

@@ -15,7 +15,6 @@ from knnflow.evaluation.fingerprints import row_keys
 from knnflow.evaluation.sample import Sample
 from knnflow.model.names import key
 from knnflow.store.line import Line
-from knnflow.store.records import History
 from knnflow.store.run import Run
 from knnflow.store.summary import RunSummary
 
@@ -43,17 +42,17 @@ class Identity:
 
 def earlier_outcome(line: Line, identity: Identity, settings: Settings) -> RunSummary | None:
     """What came of this very training before, when doing it again could change nothing."""
-    history, live, runs = line.history(), line.live(), line.runs()
+    history, live = line.history(), line.live()
     if live and identity.matches(live):
         return _unchanged(live, _stale_sources(live, settings))
-    run = next(filter(identity.matches, runs), None)
-    if run is None:
-        return None
-    summary = RunSummary.of(run)
-    if _was_set_aside(summary, history, is_newest=run == runs[0]):
-        return _unchanged(run, [f"Run {run.run_id} was set aside by hand, so it stays out of use."])
-    is_still_held = summary.status == "held" and run.manifest.compared_with == history.live
-    return summary if is_still_held and summary.reasons else None
+    if live and identity.content + identity.method in history.set_aside():
+        note = "A run on this table was put out of use by hand. Use --force to train on it again."
+        return _unchanged(live, [note])
+    for run in filter(identity.matches, line.runs()):
+        is_still_held = run.manifest.reasons and history.status(run.run_id) == "held"
+        if is_still_held and run.manifest.compared_with == history.live:
+            return RunSummary.of(run)
+    return None
 
 
 def refuse_another_table(line: Line, table: Table) -> None:
@@ -66,11 +65,6 @@ def refuse_another_table(line: Line, table: Table) -> None:
                     f"This table has mostly other columns than the live run of {line.name!r}. "
                     "Give it a name of its own with --name."
                 )
-
-
-def _was_set_aside(run: RunSummary, history: History, is_newest: bool) -> bool:
-    """Training on the same export must not undo a rollback or a promotion of an older run."""
-    return history.was_rolled_back(run.run_id) or (run.status == "promoted" and is_newest)
 
 
 def _unchanged(run: Run, notes: list[str]) -> RunSummary:

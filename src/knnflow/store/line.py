@@ -43,13 +43,13 @@ class Line:
 
     def history(self) -> History:
         path = self.path / HISTORY
+        if not path.exists() and not self.run_ids():
+            return History()
         try:
             return History.decoded(path.read_bytes(), path)
-        except FileNotFoundError:
-            return History()
         except (StoreError, OSError):
             raise StoreError(
-                f"{path} is damaged, so the live run of {self.name!r} is not known. "
+                f"{path} is damaged or missing, so the live run of {self.name!r} is not known. "
                 "Choose one with `knnflow promote RUN`."
             ) from None
 
@@ -73,6 +73,8 @@ class Line:
     def publish(self, manifest: Manifest, files: Mapping[str, bytes]) -> Run:
         """Store a run, and only then make it live if it passed. Call inside `changing`."""
         run = Run(self.path / manifest.run_id)
+        if not self.run_ids():  # From now on, a missing history can only be damage.
+            self._write(self.history())
         disk.publish_folder(run.path, sealed(manifest, files))
         if manifest.status == "promoted":
             self._make_live(run, "train", "passed the promotion check")
@@ -82,11 +84,10 @@ class Line:
         with self.changing():
             run.read_all()
             try:
-                live = self.history().live
+                self.history()
             except StoreError:
-                live = None
-                (self.path / HISTORY).replace(self.path / f"{HISTORY}.damaged")
-            if live != run.run_id:
+                self._rebuild_history()
+            if self.history().live != run.run_id:
                 self._make_live(run, "promote", reason)
 
     def rollback(self, reason: str) -> Run:
@@ -118,8 +119,38 @@ class Line:
     def _make_live(
         self, run: Run, action: Literal["train", "promote", "rollback"], reason: str
     ) -> None:
-        change = Change(time=datetime.now(UTC), run_id=run.run_id, action=action, reason=reason)
-        history = History(changes=[*self.history().changes, change])
+        displaced = None
+        with suppress(StoreError):
+            if action != "train" and (live := self.live()):
+                displaced = live.manifest.fingerprint
+        change = Change(
+            time=datetime.now(UTC),
+            run_id=run.run_id,
+            action=action,
+            reason=reason,
+            displaced=displaced,
+        )
+        self._write(History(changes=[*self.history().changes, change]))
+
+    def _rebuild_history(self) -> None:
+        """The manifests tell which runs training made live. What people changed is lost."""
+        changes, reason = [], "recovered from its manifest"
+        for run in reversed(self.runs()):
+            with suppress(StoreError):
+                if run.manifest.status == "promoted":
+                    changes.append(
+                        Change(
+                            time=run.manifest.created,
+                            run_id=run.run_id,
+                            action="train",
+                            reason=reason,
+                        )
+                    )
+        with suppress(FileNotFoundError):
+            (self.path / HISTORY).replace(self.path / f"{HISTORY}.damaged")
+        self._write(History(changes=changes))
+
+    def _write(self, history: History) -> None:
         disk.replace_file(self.path / HISTORY, [history.encoded()])
 
     @contextmanager

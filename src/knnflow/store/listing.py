@@ -18,13 +18,11 @@ def list_runs(lines: Iterable[Line]) -> tuple[list[dict[str, Any]], list[str]]:
         except StoreError as damage:
             history = History()
             troubles.append(str(damage))
-        promoted = history.ever_live()
         for run in line.runs():
-            status = "promoted" if run.run_id in promoted else "held"
             entry = {
                 "run_id": run.run_id,
                 "name": line.name,
-                "status": status,
+                "status": history.status(run.run_id),
                 "live": run.run_id == history.live,
                 "path": str(run.path),
             }

@@ -1,7 +1,9 @@
 """The JSON documents of a store, in format 1."""
 
+import itertools
 import json
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -69,14 +71,19 @@ class Manifest(Versioned):
     versions: dict[str, str]
     files: dict[str, str] = {}
 
+    @property
+    def fingerprint(self) -> str:
+        return self.content_sha256 + self.method_sha256
+
 
 class Change(Record):
-    """From `time` on, `run_id` was live."""
+    """From `time` on, `run_id` was live. `displaced` is the fingerprint of the run that a person put out."""
 
     time: datetime
     run_id: str
     action: Literal["train", "promote", "rollback"]
     reason: str
+    displaced: str | None = None
 
 
 class History(Versioned):
@@ -94,12 +101,19 @@ class History(Versioned):
             trail = trail[:-1] if change.action == "rollback" else [*trail, change.run_id]
         return trail[-2] if len(trail) > 1 else None
 
-    def ever_live(self) -> set[str]:
-        return {change.run_id for change in self.changes}
+    def status(self, run_id: str) -> Literal["promoted", "held"]:
+        return "promoted" if run_id in self._ever_live else "held"
 
-    def was_rolled_back(self, run_id: str) -> bool:
-        steps = zip(self.changes, self.changes[1:], strict=False)
-        return any(old.run_id == run_id and new.action == "rollback" for old, new in steps)
+    def set_aside(self) -> set[str | None]:
+        """The fingerprints that people have put out of use since training last chose the live run."""
+        by_hand = itertools.takewhile(
+            lambda change: change.action != "train", reversed(self.changes)
+        )
+        return {change.displaced for change in by_hand}
+
+    @cached_property
+    def _ever_live(self) -> set[str]:
+        return {change.run_id for change in self.changes}
 
 
 def _claimed_format(content: bytes) -> int:

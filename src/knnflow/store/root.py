@@ -8,7 +8,7 @@ from contextlib import suppress
 from knnflow.config.paths import program, shortened, store_root
 from knnflow.errors import InputError, StoreError, listing, suggestion
 from knnflow.store import disk
-from knnflow.store.line import HISTORY, Line
+from knnflow.store.line import Line
 from knnflow.store.records import Versioned
 from knnflow.store.run import Run
 
@@ -26,9 +26,7 @@ class Store:
     def lines(self, name: str | None = None) -> list[Line]:
         """Every line that has runs or, given a name, that one."""
         folders = sorted(self.path.glob("[!.]*/"))
-        lines = [
-            line for line in map(Line, folders) if (line.path / HISTORY).exists() or line.run_ids()
-        ]
+        lines = [line for line in map(Line, folders) if line.run_ids() or line.history().live]
         if name is None:
             return lines
         if named := [

@@ -44,7 +44,7 @@ class RunSummary:
             name=manifest.name,
             path=run.path,
             created=manifest.created.isoformat(timespec="seconds"),
-            status="promoted" if run.run_id in history.ever_live() else "held",
+            status=history.status(run.run_id),
             live=history.live == run.run_id,
             reasons=manifest.reasons,
             rows=manifest.rows,

@@ -114,7 +114,7 @@ class Training:
         numbers = self.table.row_numbers[rows]
         return {
             **model_files(self.classifier),
-            **evidence.reference_files(self.sample.cases, self.sample.labels),
+            **evidence.reference_files(self.sample),
             "rows.npz": packed({"numbers": numbers}),
             "ids.json": json.dumps(None if ids is None else ids[rows].tolist()).encode(),
             "table.json": self.table_record.encoded(),

@@ -11,6 +11,8 @@ from knnflow.store.model_files import read_model
 from knnflow.store.run import Run
 from knnflow.store.training import Training
 
+_COMPARED_FILES = ("model.json", "model.npz", "reference.json", "reference.npz")
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -23,20 +25,31 @@ class Verdict:
 
 
 def judge(training: Training, line: Line, jobs: int) -> Verdict:
-    new, live, changes, notes = _trained(training), line.live(), None, []
-    if live:
-        try:
-            changes = compare_tables(_stored(live), new, jobs)
-        except StoreError as damage:
-            notes.append(f"Not compared with the live run. {damage}")
-    return Verdict(objections(new, changes), live.run_id if live else None, changes, notes)
+    new, live = _trained(training), line.live()
+    if live is None:
+        return Verdict(objections(new, None), None, None, [])
+    try:
+        changes = compare_tables(_stored(live), new, jobs)
+    except StoreError as damage:
+        unchecked = f"It could not be checked against the live run. {damage}"
+        if _has_other_cases(live, training):
+            return Verdict([*objections(new, None), unchecked], live.run_id, None, [])
+        return Verdict(objections(new, None), live.run_id, None, [unchecked])
+    return Verdict(objections(new, changes), live.run_id, changes, [])
+
+
+def _has_other_cases(damaged: Run, training: Training) -> bool:
+    """The same cases need no check, so training again is a way to repair a run."""
+    try:
+        return damaged.manifest.content_sha256 != training.identity.content
+    except StoreError:
+        return False
 
 
 def _trained(training: Training) -> Contender:
     return Contender(
         classifier=training.classifier,
-        cases=training.sample.cases,
-        labels=training.sample.labels,
+        sample=training.sample,
         performance=training.scores.assessment.performance,
         leaks=training.table.leaks,
         dropped=training.settings.drop,
@@ -45,13 +58,11 @@ def _trained(training: Training) -> Contender:
 
 
 def _stored(run: Run) -> Contender:
-    files = run.read_all()
+    files = {name: run.read(name) for name in _COMPARED_FILES}
     classifier = read_model(files)
-    cases, labels = read_reference(files, classifier.voter.labels)
     return Contender(
         classifier=classifier,
-        cases=cases,
-        labels=labels,
+        sample=read_reference(files, classifier.voter.labels),
         performance=run.scores.assessment.performance,
         leaks=tuple(run.table.leaks),
         dropped=tuple(run.manifest.settings["drop"]),
