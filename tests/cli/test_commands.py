@@ -250,3 +250,30 @@ def test_completion_knows_the_commands_and_options(cli):
     assert "rollback" in script
     assert "--min-sensitivity" in script
     subprocess.run(["bash", "-n"], input=script, text=True, check=True)
+
+
+def test_a_file_in_smaller_units_gets_a_note_and_an_honest_one_none(cli, trained):
+    cases = clinic(60, seed=3, first_id=500)
+    cases.query("diagnosis == 'M'").to_csv("ill.csv", index=False)
+    cases.assign(marker=cases["marker"] / 10).to_csv("units.csv", index=False)
+    assert cli("predict", "ill.csv").err == ""
+    assert "'marker' is about 0.1" in cli("predict", "units.csv").err
+
+
+def test_evaluate_tells_of_known_patients_and_refuses_other_codes(cli, trained):
+    table = clinic()
+    table.assign(size=table["size"] + 0.01).to_csv("again.csv", index=False)
+    assert (
+        "200 of these cases have an id that is in the training" in cli("evaluate", "again.csv").err
+    )
+    table.replace({"diagnosis": {"M": "2", "B": "1"}}).to_csv("coded.csv", index=False)
+    assert "Code them as in training" in cli("evaluate", "coded.csv").err
+
+
+def test_a_threshold_is_told_and_does_not_handicap_the_model_against_the_baselines(cli, trained):
+    usual = cli("show", "--json").json["assessment"]["baselines"]
+    printed = cli("retrain", "--set=min_sensitivity=0.98", "--set=subgroup=smoker").out
+    assert "Aiming at a sensitivity of 0.98" in printed
+    assert "Subgroup" in printed
+    assert cli("show", "--json").json["assessment"]["baselines"] == usual
+    assert "'M' is predicted from a probability of 0.0" in cli("predict", "new.csv").err

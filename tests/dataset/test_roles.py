@@ -171,3 +171,9 @@ def test_a_feature_that_gives_the_label_away_is_named(with_column, values):
 def test_luck_is_not_taken_for_a_leak(desk, rows, ill):
     frame = pd.DataFrame(np.random.default_rng(rows).normal(size=(rows, 200))).add_prefix("x")
     assert desk.train(frame.assign(target=np.arange(rows) < ill)).leaks == ()
+
+
+def test_a_repeating_admission_number_groups_its_rows(desk, clinic):
+    visits = clinic.drop(columns="id").sample(160, replace=True, random_state=0)
+    table = desk.train(visits.assign(**{"Aufn.-Nr.": [100 + row // 2 for row in range(160)]}))
+    assert (table.id_column, len(set(table.groups))) == ("Aufn.-Nr.", 80)

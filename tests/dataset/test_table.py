@@ -188,3 +188,14 @@ def test_the_forms_of_the_breast_cancer_table_are_identical(desk, real_tables, f
     table, built_in = desk.train(real_tables / file, target=target), desk.train("wdbc")
     assert table.cases.values.tobytes() == built_in.cases.values.tobytes()
     assert list(table.diagnoses) == list(built_in.diagnoses)
+
+
+@pytest.mark.parametrize(("values", "warned"), [([1.2, 0.8, 999], True), ([20, 999, 600], False)])
+def test_a_far_code_such_as_999_gets_a_warning(with_column, values, warned):
+    assert any("holds 999" in note for note in with_column("urea", values).notes) == warned
+
+
+def test_a_case_that_a_later_export_relabels_gets_a_warning(desk, clinic):
+    corrected = clinic.assign(diagnosis=["M", "B", *clinic["diagnosis"][2:]])
+    assert any("gives 2 cases another label" in n for n in desk.train(clinic, corrected).notes)
+    assert not any("another label" in note for note in desk.train(clinic, clinic.copy()).notes)

@@ -155,5 +155,5 @@ def test_a_gap_in_one_row_does_not_change_the_categories_of_the_others():
 @pytest.mark.parametrize("cv", [KFold(3), PredefinedSplit([-1] * 120 + [0] * 30)])
 def test_splits_that_lack_rows_or_classes_do_not_spoil_the_calibration(cv):
     values, codes = load_iris(return_X_y=True)
-    model = KNNClassifierCV(k=[5], **PLAIN, cv=cv).fit(values, codes)
+    model = KNNClassifierCV(k=[5], distances=["euclidean"], **PLAIN, cv=cv).fit(values, codes)
     assert model.predict_proba(values)[np.arange(150), codes].mean() > 0.85

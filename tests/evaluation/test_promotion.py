@@ -97,8 +97,9 @@ def test_dropping_a_column_does_not_hide_swapped_labels(train, table):
 
 def test_a_stray_label_is_counted_and_not_quoted(train):
     train(LIVE)
-    [reason] = train(pd.concat([LIVE, MONTH[:2].assign(diagnosis="see Doe 1961")])).reasons
-    assert reason.startswith("Its classes are B, M, 1 more on very few rows")
+    reasons = " ".join(train(appended(MONTH[:2].assign(diagnosis="see Doe 1961"))).reasons)
+    assert "Its classes are B, M, 1 more on very few rows" in reasons
+    assert "Doe" not in reasons
 
 
 def test_a_few_new_patients_with_many_rows_are_no_shift(train):

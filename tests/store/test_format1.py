@@ -1,6 +1,6 @@
 """A store written by release 0.1.0. Never remake it: users' stores look like this."""
 
-import shutil
+import tarfile
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +13,8 @@ FIXTURE = Path(__file__).parent / "format1"
 
 @pytest.fixture
 def store(workplace):
-    return shutil.copytree(FIXTURE / "store", workplace / "artifacts")
+    with tarfile.open(FIXTURE / "store.tar.xz") as archive:
+        archive.extractall(workplace / "artifacts", filter="data")
 
 
 def test_it_gives_the_same_predictions_and_neighbours(store):

@@ -103,7 +103,7 @@ def _print_neighbours(case: dict[str, Any], title: str) -> None:
     vote = ", ".join(f"{name} {share:.1%}" for name, share in case["vote"].items() if share)
     say(f"\n{title}: {case['prediction']}. Raw vote: {vote}", style="bold")
     print_table(
-        ("Neighbour", "Label", "Distance", "Share", "Differs most (its value, the case's)"),
+        ("Neighbour", "Label", "Distance", "Share", "Differs most (its value / the case's)"),
         (
             (_named(n), n["label"], f"{n['distance']:.3g}", f"{n['share']:.1%}", _differences(n))
             for n in case["neighbors"]
@@ -119,7 +119,7 @@ def _named(neighbour: dict[str, Any]) -> str:
 
 def _differences(neighbour: dict[str, Any]) -> str:
     pairs = ((name, neighbour["values"][name]) for name in neighbour["differs_most"])
-    return "\n".join(f"{name}: {_cell(v['neighbor'])}, {_cell(v['case'])}" for name, v in pairs)
+    return "\n".join(f"{name}: {_cell(v['neighbor'])} / {_cell(v['case'])}" for name, v in pairs)
 
 
 def _cell(value: float | str | None) -> str:

@@ -18,7 +18,8 @@ _EXAMPLES = {"wdbc": "data/wdbc_cases.csv", "iris": "data/iris_cases.csv"}
 
 
 def describe(summary: RunSummary) -> None:
-    scores = Run(summary.path).scores
+    run = Run(summary.path)
+    scores = run.scores
     say(f"Run {summary.run_id} of {summary.name!r}: {_standing(summary)}", style="bold")
     for reason in summary.reasons:
         say(f"- {reason}", style="red")
@@ -27,11 +28,13 @@ def describe(summary: RunSummary) -> None:
         f"Data: {summary.rows:,} rows; {len(summary.features):,} features "
         f"(minimum correlation {summary.best.min_correlation:g})"
     )
+    say(f"Strongest: {_strongest(run)}")
     say()
     say(wording.how_scored(scores))
     print_performance(scores.assessment.performance)
     for sentence in wording.threshold(summary.decision_threshold, scores):
         say(sentence)
+    _print_subgroups(scores.assessment.subgroups)
     say()
     print_table(
         ("On the same folds", "Accuracy", "Verdict"),
@@ -69,6 +72,26 @@ def print_performance(performance: Performance) -> None:
     say(wording.flags(performance))
 
 
+def _strongest(run: Run) -> str:
+    features = [column for column in run.table.columns if column.correlation is not None]
+    features.sort(key=lambda column: -(column.correlation or 0))
+    return ", ".join(f"{column.name} (r = {column.correlation:.2f})" for column in features[:2])
+
+
+def _print_subgroups(subgroups: dict[str, Performance]) -> None:
+    if subgroups:
+        has_positive = next(iter(subgroups.values())).positive is not None
+        shown = ("sensitivity", "specificity") if has_positive else ("accuracy", "recall")
+        say()
+        print_table(
+            ("Subgroup", "Cases", *(SCORE_TITLES[score] for score in shown)),
+            (
+                (name, f"{part.cases:,}", *(part.scores[s] or "" for s in shown))
+                for name, part in subgroups.items()
+            ),
+        )
+
+
 def print_confusion(performance: Performance) -> None:
     if len(performance.classes) <= _CLASSES_IN_A_MATRIX:
         say()
@@ -78,15 +101,16 @@ def print_confusion(performance: Performance) -> None:
         )
 
 
-def next_command(summary: RunSummary) -> str:
-    """A command to paste: for a held run the override, else a prediction on cases at hand."""
+def print_next_step(summary: RunSummary) -> None:
+    """End on a command to paste: for a held run the override, else a prediction."""
     store, run = Store(summary.path.parents[1]), Run(summary.path)
     if summary.status == "held":
-        return store.command("promote", summary.run_id)
+        say("\nCorrect the table and train again. Only if it is right after all:")
+        say_unbroken(store.command("promote", summary.run_id))
+        return
     which = ["--name", summary.name] if len(store.lines()) > 1 else []
-    if not summary.live:
-        which = ["--run", summary.run_id]
-    return store.command("predict", *_cases_at_hand(run, store), *which)
+    say("\nTry it, then put your new cases in place of these:")
+    say_unbroken(store.command("predict", *_cases_at_hand(run, store), *which))
 
 
 def _cases_at_hand(run: Run, store: Store) -> list[str]:

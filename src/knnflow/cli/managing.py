@@ -55,7 +55,10 @@ def history(
     else:
         print_table(
             ("Live from (UTC)", "Name", "Run", "Reason"),
-            ((f"{c.time:%Y-%m-%d %H:%M:%S}", name, c.run_id, c.reason) for name, c in changes),
+            (
+                (f"{c.time:%Y-%m-%d %H:%M:%S}", name, c.run_id, f"{c.action}: {c.reason}")
+                for name, c in changes
+            ),
         )
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from knnflow.cli.options import JsonOption, NameOption, SetOption, StoreOption, TrainingOptions
-from knnflow.cli.output import complain, note, print_json, print_table, say, say_unbroken
+from knnflow.cli.output import complain, note, print_json, print_table, say
 from knnflow.config import paths
 from knnflow.config.threads import bounded_threads
 
@@ -80,7 +80,7 @@ def _run(settings: "Settings", store: str | None, force: bool, json: bool) -> in
 
     summary = run_flow(settings, store, force)
 
-    from knnflow.cli.describing import describe, next_command
+    from knnflow.cli.describing import describe, print_next_step
 
     for text in summary.notes:
         note(text)
@@ -88,8 +88,7 @@ def _run(settings: "Settings", store: str | None, force: bool, json: bool) -> in
         print_json(summary.as_dict())
     else:
         describe(summary)
-        say()
-        say_unbroken(next_command(summary))
+        print_next_step(summary)
     return HELD if summary.status == "held" else 0
 
 
@@ -107,4 +106,4 @@ def _print_survey(found: "Survey") -> None:
     for text in found.notes:
         say(text)
     if not found.problems:
-        say("No problems found.", style="green")
+        say("It can be trained on.", style="green")

@@ -37,7 +37,19 @@ _DATE_NAMES = frozenset({"date", "datetime", "timestamp", "dob", "birthdate", "d
 _EVENT_NAMES = frozenset(
     {"admitted", "admission", "born", "collected", "discharged", "day", "seen", "visit", "on", "at"}
 )
-_REMARK_NAMES = frozenset({"comment", "comments", "note", "notes", "remark", "remarks"})
+_REMARK_NAMES = frozenset(
+    {
+        "comment",
+        "comments",
+        "note",
+        "notes",
+        "remark",
+        "remarks",
+        "kommentar",
+        "bemerkung",
+        "commentaire",
+    }
+)
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,11 @@ class Examination:
             return ()
         return leaking_columns(self.cases, self.labels.codes)
 
+    @cached_property
+    def relabelled(self) -> int:
+        """Cases that an earlier export has with another label, once exact repeats are gone."""
+        return int(_exported_again(self, with_labels=False).sum())
+
     def validate(self) -> tuple[dict[str, Any], list[str]]:
         """The schema, and every problem."""
         rules = declared_rules(self.stack) | self.wishes.rules
@@ -143,11 +148,11 @@ def _labelled(stack: Stack, wishes: Wishes) -> Bools:
     return labelled
 
 
-def _exported_again(examination: Examination) -> Bools:
+def _exported_again(examination: Examination, with_labels: bool = True) -> Bools:
     ids, places = examination.having("id"), examination.stack.places
     if ids is None or examination.labels is None or len(places.sources) == 1:
         return np.zeros(len(places.lines), dtype=np.bool_)
-    values = [examination.labels.as_floats(), *examination.coded.values()]
+    values = [examination.labels.as_floats()] * with_labels + [*examination.coded.values()]
     return exported_again(ids.field, values, places.origins)
 
 

@@ -14,7 +14,8 @@ from knnflow.model.cases import Floats, Ints
 from knnflow.model.names import key, words_in
 
 _ID = {"id", "identifier", "uuid", "guid"}
-_NUMBER = {"no", "nr", "num", "number", "nummer", "code", "key", "ref", "name", "#"} | _ID
+_SERIAL = {"no", "nr", "nummer", "#"}
+_NUMBER = {"num", "number", "code", "key", "ref", "name"} | _SERIAL | _ID
 _PATIENT = "patient(?:en)?|subject|participant|person|proband|paciente"
 _SHORT_PATIENT = "pat|pt|u?subj|nhs|medicalrecord"
 _CASE = "case|record|sample|specimen|accession|encounter|fall"
@@ -82,7 +83,9 @@ def _by_name(field: Field, whole: bool) -> Identifier | None:
         return Identifier("an id", 3)
     if surely:
         return Identifier("an id", 2 if share >= 0.5 or field.distinct >= 50 else 0)
-    return Identifier("an id", 2) if share >= 0.8 and field.distinct >= 10 else None
+    # Many different values under a name like `Admission no` are ids, even if they repeat.
+    is_serial = bool(words) and words[-1] in _SERIAL and share >= 0.15 and field.distinct >= 50
+    return Identifier("an id", 2) if is_serial or (share >= 0.8 and field.distinct >= 10) else None
 
 
 def _by_spelling(field: Field, content: Content) -> Identifier | None:

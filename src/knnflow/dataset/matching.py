@@ -82,5 +82,5 @@ def _absence(absent: Sequence[str], names: Sequence[str], layout: Layout, source
             "read.first_row to the row of the first case."
         )
     elif near := difflib.get_close_matches(absent[0], spare, n=1):
-        advice = f"If {near[0]!r} is {absent[0]!r}, rename it."
+        advice = f"If {near[0]!r} is {absent[0]!r}, in the same unit, rename it."
     return f"{source} lacks columns that are needed: {listing(map(repr, absent))}. {advice}"

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from knnflow.dataset.examination import EXPORTED_AGAIN, NO_LABEL, Examination
 from knnflow.dataset.problems import counted
 from knnflow.dataset.roles import ASKED, CONSTANT, EMPTY, Assigned
 from knnflow.dataset.spelling import usual_spellings
 from knnflow.errors import listing
+from knnflow.model.cases import Floats
+
+_USUAL_CODES = (99, 999, 9999, 99999, 999999)
 
 
 def notes_on(examination: Examination) -> tuple[str, ...]:
@@ -17,6 +22,7 @@ def notes_on(examination: Examination) -> tuple[str, ...]:
         *_on_dropped(examination),
         *_on_features(examination),
         *_on_leaks(examination),
+        *_on_codes(examination),
     )
 
 
@@ -25,6 +31,11 @@ def _on_rows(examination: Examination) -> Iterator[str]:
         yield f"Left out {counted(count, 'row')} without a label."
     if count := examination.left_out.get(EXPORTED_AGAIN):
         yield f"Counted {counted(count, 'case')} once: another export has the same id and values."
+    if count := examination.relabelled:
+        yield (
+            f"Warning: a later export gives {counted(count, 'case')} another label, with the "
+            "same id and values. Both rows are kept: remove the wrong one."
+        )
     if ids := examination.having("id"):
         yield f"Column {ids.name!r} is the id, not a feature."
     if names := [repr(field.name) for field in examination.patients]:
@@ -63,9 +74,29 @@ def _on_features(examination: Examination) -> Iterator[str]:
 def _on_leaks(examination: Examination) -> Iterator[str]:
     if names := listing(map(repr, examination.leaks)):
         yield (
-            f"Warning: {names} gives the label away, so the scores will flatter the model. "
+            f"Warning: the label is given away by {names}, so the scores flatter the model. "
             "Unless it is known before the diagnosis, leave it out with --drop."
         )
+
+
+def _on_codes(examination: Examination) -> Iterator[str]:
+    numbers = ((c.name, c.content.numbers) for c in examination.features)
+    for name, code in ((name, _far_code(found.values)) for name, found in numbers if found):
+        if code is not None:
+            yield (
+                f"Warning: {name!r} holds {code:g}, far from its other values. If that stands for "
+                "a missing value, list it in read.missing."
+            )
+
+
+def _far_code(values: Floats) -> float | None:
+    """A number such as 999 or -99 that lies beyond the rest by more than their whole range."""
+    for end in (np.fmax.reduce(values), np.fmin.reduce(values)):
+        if abs(end) in _USUAL_CODES:
+            rest = values[(values != end) & ~np.isnan(values)]
+            if len(rest) and np.abs(rest - end).min() > np.ptp(rest) > 0:
+                return float(end)
+    return None
 
 
 def _names(columns: Iterable[Assigned]) -> str:

@@ -78,8 +78,10 @@ def _remedy(field: Field, words: Bools, unit: str) -> str:
     first = field.cell(int(words.argmax()))
     if re.match("[<>≤≥]", first):
         return "Set read.bounds=true to read <0.5 as 0.5, or list the value in read.missing."
-    if unit:
-        return "Use that unit throughout, or list the value in read.missing."
+    if unit or re.fullmatch(r"[-+\d.,]+ ?[^\W\d]+(/\w+)?", first):
+        return (
+            "Use one unit throughout the column, in every file, or list the value in read.missing."
+        )
     if re.fullmatch(r"[-+\d., ]*[.,]\d+", first):
         return "Use one decimal mark throughout the file; read.decimal names it."
     return (

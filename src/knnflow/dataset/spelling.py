@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 
-YES = frozenset({"yes", "y", "true", "t", "1"})
-NO = frozenset({"no", "n", "false", "f", "0"})
+YES = frozenset({"yes", "y", "true", "t", "1", "ja", "j", "oui"})
+NO = frozenset({"no", "n", "false", "f", "0", "nein", "non"})
 
 # Each pair holds the spellings of two opposite values.
 _OPPOSITES = (

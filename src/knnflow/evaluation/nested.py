@@ -79,14 +79,17 @@ def cross_validate(sample: Sample, plan: Plan, workers: Workers) -> HeldOut:
     )
     chosen = np.concatenate([result.columns for result in results])
     selected = np.bincount(chosen, minlength=len(sample.columns)) / len(folds)
+    # The baselines have no threshold for sensitivity, so they are set against ours without it.
+    at_half = _most_probable(outcomes, outcomes.probabilities) if plan.min_sensitivity else None
     area = measure(outcomes).scores["roc_auc"]
     baselines = {
         name: _baseline(
-            outcomes, area, np.concatenate([result.baselines[name] for result in results])
+            at_half or outcomes,
+            area,
+            np.concatenate([result.baselines[name] for result in results]),
         )
         for name in BASELINES
     }
-    at_half = _most_probable(outcomes, outcomes.probabilities) if plan.min_sensitivity else None
     return HeldOut(outcomes, rows, selected, baselines, at_half)
 
 

@@ -89,7 +89,7 @@ def plan_training(sample: Sample, settings: Settings) -> Plan:
     if sparse := int(mostly_missing(sample.cases.values).sum()):
         plan = plan.noting(
             f"Rows that lack most of their values: {sparse:,}. They are imputed here, and count in "
-            "the scores, but `predict` gives no answer for a case that lacks most of the model's columns."
+            "the scores, but `predict` does not answer for such a case."
         )
     if patients[rarest] < _SEARCHABLE_PATIENTS:
         return _fixed(plan).noting(

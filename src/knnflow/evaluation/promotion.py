@@ -91,7 +91,8 @@ def _contradiction(new: Contender, changes: Changes) -> Iterator[str]:
     if changes.relabelled >= max(_RELABELLED_ROWS, _RELABELLED_SHARE * changes.recognised):
         yield (
             f"It contradicts the live run's cases: {changes.relabelled:,} of "
-            f"{changes.recognised:,} shared rows now have another label. Were the labels swapped?"
+            f"{changes.recognised:,} shared rows now have another label. "
+            "Were labels swapped or overwritten?"
         )
         return
     losses = [loss for trial in changes.trials for loss in _inverted(trial)]
@@ -99,7 +100,7 @@ def _contradiction(new: Contender, changes: Changes) -> Iterator[str]:
         expected = changes.live.performance
         losses += [loss for trial in changes.trials for loss in _losses(trial, expected)]
     if losses:
-        yield f"The labels contradict the live run's cases: {losses[0]}. Were they swapped?"
+        yield f"The labels contradict the live run's cases: {losses[0]}. Were they mixed up?"
 
 
 def _inverted(trial: Performance) -> Iterator[str]:

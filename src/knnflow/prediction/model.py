@@ -17,6 +17,7 @@ from knnflow.dataset.new_cases import Batch, read_new_cases
 from knnflow.dataset.sources import Given
 from knnflow.evaluation.summary import Performance
 from knnflow.model.classifier import Answers, Classifier
+from knnflow.prediction.caveats import caveats
 from knnflow.prediction.explanation import Explainer
 from knnflow.prediction.scoring import score_batches
 from knnflow.store.model_files import read_model
@@ -72,7 +73,12 @@ class Model:
         return table.set_axis(cases.index) if isinstance(cases, pd.DataFrame) else table
 
     def predict_batches(
-        self, cases: Given, *, explain: bool = False, read: HowToRead = None, tell: Tell = _LOG.info
+        self,
+        cases: Given,
+        *,
+        explain: bool = False,
+        read: HowToRead = None,
+        tell: Tell = _LOG.warning,
     ) -> Iterator[pd.DataFrame]:
         """As `predict`, a batch at a time, in memory that does not grow with the file."""
         for batch, answers in self._answered(cases, read, tell):
@@ -89,7 +95,7 @@ class Model:
         >>> load().evaluate("audited.csv").scores["sensitivity"].value  # doctest: +SKIP
         """
         answered = self._answered(cases, read, tell, labelled=True)
-        return score_batches(self.classifier, answered, tell)
+        return score_batches(self.classifier, self._explainer.ids or [], answered, tell)
 
     @cached_property
     def _explainer(self) -> Explainer:
@@ -101,10 +107,15 @@ class Model:
         model, layout = self.classifier, self.run.table.layout
         classes = model.classes if labelled else None
         how = read if isinstance(read, Read) else prediction_settings({"read": read or {}})[0]
-        for batch in read_new_cases(cases, model.columns, layout, how, classes):
-            for note in batch.notes:
+        batches = read_new_cases(cases, model.columns, layout, how, classes)
+        for number, batch in enumerate(batches):
+            answers = model.classify(batch.cases, self.jobs)
+            for note in (
+                *batch.notes,
+                *(caveats(model, batch.cases, answers) if number == 0 else ()),
+            ):
                 tell(note)
-            yield batch, model.classify(batch.cases, self.jobs)
+            yield batch, answers
 
     def _table(self, batch: Batch, answers: Answers) -> pd.DataFrame:
         classes = self.classifier.classes

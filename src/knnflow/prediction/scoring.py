@@ -20,10 +20,14 @@ _MAX_UNKNOWN_CLASSES = 100
 
 
 def score_batches(
-    classifier: Classifier, answered: Iterable[tuple[Batch, Answers]], tell: Callable[[str], None]
+    classifier: Classifier,
+    training_ids: Iterable[str],
+    answered: Iterable[tuple[Batch, Answers]],
+    tell: Callable[[str], None],
 ) -> Performance:
     """A class that the model never saw, or a case that it cannot answer, counts as wrong."""
     diagnoses, groups, keys, answers = [], [], [], []
+    known_ids, shared_ids = set(training_ids) - {""}, 0
     for batch, answer in answered:
         assert batch.diagnoses is not None
         diagnoses.append(batch.diagnoses)
@@ -32,6 +36,7 @@ def score_batches(
         )
         keys.append(row_keys(batch.cases.values))
         answers.append(answer)
+        shared_ids += 0 if batch.ids is None else sum(id in known_ids for id in batch.ids)
     truth = _labels(np.concatenate(diagnoses), classifier.voter.labels)
     labelled = np.flatnonzero(truth.codes >= 0)
     if not len(labelled):
@@ -43,11 +48,21 @@ def score_batches(
     seen = _seen_in_training(classifier.voter.cases, np.concatenate(keys)[labelled])
     for caveat in _caveats(outcomes, len(truth.codes), len(classifier.classes), seen):
         tell(caveat)
+    if shared_ids > seen:
+        tell(
+            f"{shared_ids:,} of these cases have an id that is in the training table. If they are "
+            "the same patients, the scores flatter the model."
+        )
     return measure(outcomes)
 
 
 def _labels(diagnoses: Texts, known: Labels) -> Labels:
     unknown = sorted(set(diagnoses) - {"", *known.classes})
+    if unknown and not set(diagnoses) & set(known.classes):
+        raise InputError(
+            f"The file's labels are {listing(unknown)}, but the model's are "
+            f"{listing(known.classes)}. Code them as in training."
+        )
     if len(unknown) > _MAX_UNKNOWN_CLASSES:
         raise InputError(
             f"The file has {len(unknown):,} labels that the model never saw. "

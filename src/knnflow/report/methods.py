@@ -19,6 +19,7 @@ SPACES = {
     "local": "a discriminant metric learned from near neighbours of the same and of other classes",
     "blended": "a sum of the relevance, Fisher's discriminant and local discriminant metrics",
 }
+_FILES_NAMED = 60
 _OPTIONS = ("target", "positive", "id", "group", "min_sensitivity")
 
 
@@ -33,7 +34,10 @@ def paragraph(training: Training, manifest: Manifest) -> str:
 
 
 def command(manifest: Manifest) -> str:
-    words = ["knnflow", "train", *manifest.settings["sources"], "--name", manifest.name]
+    # A pattern would match later exports too, so name the files, unless they are too many.
+    files = [source.name for source in manifest.sources]
+    sources = files if len(files) <= _FILES_NAMED else manifest.settings["sources"]
+    words = ["knnflow", "train", *sources, "--name", manifest.name]
     for key, value in changed_from_defaults(manifest.settings, skip=("sources", "name")).items():
         if key in _OPTIONS:
             words.append(f"--{key.replace('_', '-')}={value}")

@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 
+from knnflow.dataset.roles import ASKED
 from knnflow.evaluation.changes import Changes
 from knnflow.evaluation.summary import SCORE_TITLES, score_changes
 from knnflow.report import curves, data_charts, error_charts, methods, search_charts, wording
@@ -35,6 +36,7 @@ def render(training: Training, manifest: Manifest, changes: Changes | None) -> b
         command=methods.command(manifest),
         changes=changes,
         score_changes=changes and score_changes(changes.live.performance, performance),
+        asked=ASKED,
         colours=COLOURS,
         **_search(training),
         **_charts(training, manifest),

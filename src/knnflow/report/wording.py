@@ -38,6 +38,11 @@ def threshold(level: float, scores: ScoresRecord) -> Iterator[str]:
             if (before := usual[name]) and (after := chosen[name])
         ]
         yield (
-            f"To reach a sensitivity of {scores.min_sensitivity:g}, the threshold is {level:.3g}. "
-            f"That moves {' and '.join(moves)}."
+            f"Aiming at a sensitivity of {scores.min_sensitivity:g}, the threshold is {level:.3g}. "
+            f"On held-out cases that moves {' and '.join(moves)}."
         )
+        reached = chosen["sensitivity"]
+        if reached and scores.min_sensitivity and reached.value < scores.min_sensitivity:
+            noise = ", within noise" if reached.high >= scores.min_sensitivity else ""
+            yield f"That falls short of the aim{noise}."
+        yield "The baselines are compared without this threshold."

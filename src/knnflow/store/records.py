@@ -77,7 +77,7 @@ class Manifest(Versioned):
 
 
 class Change(Record):
-    """From `time` on, `run_id` was live. `displaced` is the fingerprint of the run that a person put out."""
+    """From `time` on, `run_id` was live. `displaced` fingerprints the run that a person put out."""
 
     time: datetime
     run_id: str
@@ -105,7 +105,7 @@ class History(Versioned):
         return "promoted" if run_id in self._ever_live else "held"
 
     def set_aside(self) -> set[str | None]:
-        """The fingerprints that people have put out of use since training last chose the live run."""
+        """The fingerprints that people put out of use since training last chose the live run."""
         by_hand = itertools.takewhile(
             lambda change: change.action != "train", reversed(self.changes)
         )
