@@ -1,6 +1,7 @@
 """Point Prefect's client at a server for the length of a block."""
 
 import logging
+import os
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -32,7 +33,7 @@ _one_server_at_a_time = threading.RLock()
 def connected(server: Server | None) -> Iterator[None]:
     """Use that server, or else the one at `PREFECT_API_URL`, and send all before leaving."""
     context = get_settings_context()
-    where = _settings_for(server) if server else {"api": {"url": users_api_url()}}
+    where = _settings_for(server) if server else {"api": _users_api()}
     private = {"cloud": {"enable_orchestration_telemetry": False}}
     settings = _updated(context.settings, {**where, **private})
     with _one_server_at_a_time, variables(no_proxy()), ExitStack() as stack:
@@ -70,6 +71,12 @@ def _fault(what: str, advice: str | None = None) -> KnnflowError:
             "PREFECT_API_URL to keep the record on this machine."
         )
     return KnnflowError(f"Prefect's server {what}. Check the disk that holds {home.folder()}.")
+
+
+def _users_api() -> dict[str, Any]:
+    """Prefect reads the environment once, at import, but a notebook may set these later."""
+    given = {name: os.environ.get(f"PREFECT_API_{name.upper()}") for name in ("auth_string", "key")}
+    return {"url": users_api_url()} | {name: SecretStr(s) for name, s in given.items() if s}
 
 
 def _settings_for(server: Server) -> dict[str, Any]:
