@@ -260,7 +260,7 @@ def test_an_excel_error_is_reported_by_its_row(desk, clinic):
         (b"<!DOCTYPE html><html>Sign in</html>", "web page"),
         (b'[{"age": 1}]', "JSON"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "not text"),
-        (gzip.compress(b"age,class\n" * 999)[:-9], "cut-off gzip"),
+        (gzip.compress(b"age,class\n" * 999, mtime=0)[:-9], "cut-off gzip"),
         (b"PK\x03\x04 cut", "not a workbook"),
         (b"PAR1\x15 cut", "cut-off Parquet"),
         (b"@relation r\n@attribute a real\n@data\n{0 1}\n", "sparse"),
