@@ -30,9 +30,8 @@ def real_tables():
 @pytest.fixture(scope="session")
 def _server():
     from knnflow.server import process
-    from tests.server.support import free_port
 
-    with process.with_ui(free_port()) as server:
+    with process.for_one_run() as server:
         yield server
 
 

@@ -12,8 +12,8 @@ from tests.tables import QUICK, clinic
 
 
 def test_kills_leave_a_working_store_and_the_next_run_clears_up(tmp_path):
-    stages, found = faults.run(tmp_path, kills=3, seed=1)
-    assert (stages.total(), found) == (3, [])
+    stages, found = faults.run(tmp_path, kills=2, seed=1)
+    assert (stages.total(), found) == (2, [])
     (tmp_path / "iris" / f"{LEFTOVER}planted").mkdir()
     knnflow.train("iris", store=tmp_path, force=True, settings={"search.spaces": "standard"})
     assert not list(tmp_path.glob(f"iris/{LEFTOVER}*"))

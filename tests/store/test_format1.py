@@ -1,5 +1,6 @@
 """A store written by release 0.1.0. Never remake it: users' stores look like this."""
 
+import json
 import tarfile
 from pathlib import Path
 
@@ -19,9 +20,7 @@ def store(workplace):
 
 def test_it_gives_the_same_predictions_and_neighbours(store):
     found = knnflow.load().predict(FIXTURE / "cases.csv", explain=True)
-    expected = pd.read_json(
-        FIXTURE / "predictions.json", dtype=False, convert_dates=False, precise_float=True
-    )
+    expected = pd.DataFrame(json.loads((FIXTURE / "predictions.json").read_text()))
     plain = ["id", "prediction", "p_B", "p_M", "flags", "run_id"]
     pd.testing.assert_frame_equal(found[plain], expected[plain], check_dtype=False, rtol=1e-9)
     for ours, theirs in zip(found["neighbors"], expected["neighbors"], strict=True):

@@ -7,8 +7,8 @@ numba's reference counting, and lets a cached kernel load without numba's compil
 import functools
 import hashlib
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
@@ -54,6 +54,18 @@ def as_input(values: NDArray[Any], dtype: type[np.generic]) -> NDArray[Any]:
     view = array.view() if array.flags.aligned else array.copy()
     view.setflags(write=False)
     return view
+
+
+@contextmanager
+def one_compiler_at_a_time() -> Iterator[None]:
+    """Processes that start together would otherwise all compile the same code."""
+    from filelock import FileLock
+
+    with ExitStack() as stack:
+        with suppress(OSError):
+            paths.home().mkdir(mode=0o700, parents=True, exist_ok=True)
+            stack.enter_context(FileLock(paths.home() / "kernels.lock"))
+        yield
 
 
 class _HomeCache:

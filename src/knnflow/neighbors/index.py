@@ -10,7 +10,7 @@ import numpy as np
 
 from knnflow.errors import InputError, suggestion
 from knnflow.neighbors.columns import moments, standardise
-from knnflow.neighbors.compiling import Floats, Integers, as_input
+from knnflow.neighbors.compiling import Floats, Integers, as_input, one_compiler_at_a_time
 from knnflow.neighbors.distances import COSINE, METRICS, TIE, unit_vectors
 from knnflow.neighbors.points import count_classes, survey
 from knnflow.neighbors.projection import project
@@ -129,6 +129,7 @@ class Index:
 
 def compile_kernels() -> None:
     """Compile every kernel now, or load it from the cache, by a search that uses them all."""
-    points, labels = project(np.ones((2, 1)), np.ones((1, 1))), np.arange(2)
-    standardise(points, moments(points).means, np.ones(1))
-    vote(Index(points, "cosine").neighbourhood(points, 1, labels, 2), [1], ["uniform"])
+    with one_compiler_at_a_time():
+        points, labels = project(np.ones((2, 1)), np.ones((1, 1))), np.arange(2)
+        standardise(points, moments(points).means, np.ones(1))
+        vote(Index(points, "cosine").neighbourhood(points, 1, labels, 2), [1], ["uniform"])

@@ -1,6 +1,7 @@
 """The self-contained HTML report of a run."""
 
 from collections import Counter
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,7 @@ def _charts(training: Training, manifest: Manifest) -> dict[str, Any]:
     }
 
 
+@cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("knnflow.report", "assets"),

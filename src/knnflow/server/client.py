@@ -118,7 +118,7 @@ def _updated(model: Model, changes: Mapping[str, Any]) -> Model:
 def _greet() -> None:
     """Fail now, rather than after Prefect's minute of retries."""
     with get_client({"timeout": 10}, sync_client=True) as client:
-        client.hello()
+        client.read_flows(limit=1)
 
 
 def _drain() -> None:
