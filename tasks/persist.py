@@ -26,6 +26,10 @@ def persist(training: Training, verdict: Verdict, line: Line) -> RunSummary:
     report = render(training, manifest, verdict.changes)
     summary = RunSummary.of(line.publish(manifest, training.files() | {REPORT: report}))
     key = slugify(line.name) or "model"
-    create_markdown_artifact(markdown.summary(summary, training.scores), f"{key}-summary")
-    create_table_artifact(markdown.leaderboard(training), f"{key}-leaderboard")
+    create_markdown_artifact(
+        markdown.summary(summary, training.scores), f"{key}-summary", "The held-out scores."
+    )
+    create_table_artifact(
+        markdown.leaderboard(training), f"{key}-leaderboard", "The best of the grid."
+    )
     return summary

@@ -73,12 +73,15 @@ def test_changing_a_held_out_row_changes_nothing_that_was_fitted_for_its_fold():
         assert np.array_equal(probabilities[1:], after.baselines[name][1:])
 
 
-def test_the_grid_fits_nothing_to_rows_outside_a_folds_training_rows():
-    sample = sample_of(*blobs())
-    how, fold = planned(sample), Fold(np.arange(90), np.arange(90, 119))
-    candidates = grid.Grid.of(how.search, how.search.k)
-    tallies = [grid.tally(table, fold, candidates, 1) for table in (sample, altered(sample, 119))]
-    assert np.array_equal(*tallies)
+def test_in_the_grid_a_wild_held_out_row_changes_no_other_rows_score():
+    sample = altered(sample_of(*blobs()), 119)
+    search = planned(sample).search
+    candidates = grid.Grid.of(search, search.k)
+
+    def total(rows):
+        return len(rows) * grid.tally(sample, Fold(np.arange(90), np.array(rows)), candidates, 1)
+
+    assert total(range(90, 120)) == pytest.approx(total(range(90, 119)) + total([119]))
 
 
 def test_the_grid_scores_each_recipe_as_the_fitted_model_would():
