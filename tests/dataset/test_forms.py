@@ -154,7 +154,7 @@ def test_the_size_of_a_block_changes_nothing(desk, clinic, form, monkeypatch):
 @pytest.mark.parametrize("top", ["", "Clinic export\n\n"])
 @pytest.mark.parametrize("end", ["", ","])
 def test_without_a_header_columns_are_numbered(desk, clinic, top, end):
-    table = desk.train(top + csv(clinic, header=False, lineterminator=end + "\n"), target="6")
+    table = desk.train(top + csv(clinic, header=False).replace("\n", end + "\n"), target="6")
     assert table.layout.names == ("1", "2", "3", "4", "5", "6")
     assert table.id_column == "1"
     np.testing.assert_array_equal(table.cases.values, expected(clinic))
