@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.dataset import limits
 from knnflow.dataset.cells import Texts, bools
 from knnflow.dataset.field import Field, Part, Words
 from knnflow.dataset.layout import Layout
@@ -23,7 +22,7 @@ from knnflow.dataset.problems import (
 )
 from knnflow.dataset.sheet import Block
 from knnflow.dataset.spelling import places_among
-from knnflow.model.cases import UNSEEN, Bools, Cases, Column, Floats
+from knnflow.model.cases import LARGEST_NUMBER, UNSEEN, Bools, Cases, Column, Floats
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ class BatchReader:
         unit = self.layout.units.get(field.name, "")
         numbers = self._numbers(field, unit)
         problems = list(number_problems(field, numbers, unit, places))
-        if (huge := np.abs(numbers.values) > limits.LARGEST_NUMBER).any():
+        if (huge := np.abs(numbers.values) > LARGEST_NUMBER).any():
             problems.append(cell_problem(field, places, huge, TOO_LARGE, "Correct the cells."))
         return _Read(numbers.values, (column, numbers.values), problems)
 

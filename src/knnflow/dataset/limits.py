@@ -29,6 +29,3 @@ CELLS = Limit(400_000_000, "cells", _LESS)
 COLUMNS = Limit(50_000, "columns", "Check that each case is a row, or export fewer columns.")
 CLASSES = Limit(500, "classes", "Check that --target names the diagnosis.")
 CATEGORIES = Limit(1_000, "categories", "Merge the rare ones, or leave it out with --drop.")
-
-LARGEST_NUMBER = 1e100
-"""Squared distances between larger numbers could overflow."""

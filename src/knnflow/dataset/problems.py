@@ -7,14 +7,13 @@ from pathlib import PurePath
 
 import numpy as np
 
-from knnflow.dataset import limits
 from knnflow.dataset.field import Field, Words
 from knnflow.dataset.numbers import Numbers
 from knnflow.errors import InputError
-from knnflow.model.cases import Bools, Ints
+from knnflow.model.cases import LARGEST_NUMBER, Bools, Ints
 
 SPREADSHEET_ERROR = r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|WERT!|ZAHL!|NV|#+)"
-TOO_LARGE = f"infinite, or larger than {limits.LARGEST_NUMBER:g}"
+TOO_LARGE = f"infinite, or larger than {LARGEST_NUMBER:g}"
 
 _MOST_PROBLEMS = 20
 _MOST_ROWS = 4

@@ -12,11 +12,10 @@ from pandera.config import ValidationDepth, config_context
 from pandera.errors import SchemaError, SchemaErrors
 
 from knnflow.config.settings import Rule
-from knnflow.dataset import limits
 from knnflow.dataset.problems import TOO_LARGE
 from knnflow.dataset.spelling import as_number, places_among
 from knnflow.errors import InputError, listing
-from knnflow.model.cases import Bools, Column, Floats
+from knnflow.model.cases import LARGEST_NUMBER, Bools, Column, Floats
 
 # pandera would otherwise copy every failing cell into its report.
 _BRIEF: dict[str, Any] = {"n_failure_cases": 1}
@@ -85,7 +84,7 @@ def _column(column: Column, rule: Rule) -> pandera.Column:
 
 
 def _number_checks(column: Column, rule: Rule) -> Iterator[pandera.Check]:
-    largest = limits.LARGEST_NUMBER
+    largest = LARGEST_NUMBER
     yield pandera.Check.in_range(-largest, largest, description=TOO_LARGE, **_BRIEF)
     if rule.min is not None:
         yield pandera.Check.ge(rule.min, description=f"below the minimum {rule.min:g}", **_BRIEF)

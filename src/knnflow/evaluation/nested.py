@@ -11,11 +11,10 @@ from knnflow.evaluation.plan import Plan
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.scores import Outcomes, accuracy_gain, measure
 from knnflow.evaluation.summary import Assessment, Baseline, Estimate, Performance
-from knnflow.evaluation.tuning import tune
+from knnflow.evaluation.tuning import select_and_poll, tune
 from knnflow.evaluation.workers import Workers
 from knnflow.model.cases import Floats, Ints
 from knnflow.model.decision import Verdicts
-from knnflow.model.voter import follow_recipe
 
 MIN_SUBGROUP, MAX_SUBGROUPS = 5, 20
 
@@ -94,11 +93,8 @@ def cross_validate(sample: Sample, plan: Plan, workers: Workers) -> HeldOut:
 
 
 def _try_fold(sample: Sample, fold: Fold, plan: Plan, jobs: int) -> _FoldResult:
-    train = sample.take(fold.train)
-    tuning = tune(train, plan, Workers(jobs))
-    columns, voter = follow_recipe(train.cases, train.labels, tuning.recipe, plan.search.vote_ties)
-    ballots = voter.consult(sample.cases.take(fold.test).only(columns).values, jobs)
-    del train, voter  # Each baseline makes its own copy of what may be a million rows.
+    tuning = tune(sample.take(fold.train), plan, Workers(jobs))
+    columns, ballots = select_and_poll(sample, fold, (tuning.recipe, plan.search.vote_ties), jobs)
     rivals = {name: baseline(sample, fold, jobs) for name, baseline in BASELINES.items()}
     return _FoldResult(tuning.rule.apply(ballots), columns, rivals)
 

@@ -11,10 +11,8 @@ import numpy as np
 from knnflow.errors import InputError
 from knnflow.evaluation.fingerprints import column_keys, row_keys, totals
 from knnflow.evaluation.twins import fold_units
-from knnflow.model.cases import Cases, Floats, Ints
+from knnflow.model.cases import LARGEST_NUMBER, Cases, Floats, Ints
 from knnflow.model.labels import Labels
-
-MAX_MAGNITUDE = 1e100
 
 
 @dataclass(frozen=True)
@@ -73,8 +71,8 @@ def _reordered(values: Floats, rows: Ints, columns: Ints) -> Floats:
 
 def _refuse_huge(cases: Cases) -> None:
     sizes = np.fmax(np.fmax.reduce(cases.values), -np.fmin.reduce(cases.values))
-    for place in np.flatnonzero(sizes > MAX_MAGNITUDE):
+    for place in np.flatnonzero(sizes > LARGEST_NUMBER):
         raise InputError(
-            f"Column {cases.columns[place].name!r} holds a number beyond {MAX_MAGNITUDE:g}, whose "
-            "square cannot be computed with. Correct it, or rescale the column."
+            f"Column {cases.columns[place].name!r} holds a number beyond {LARGEST_NUMBER:g}, "
+            "whose square cannot be computed with. Correct it, or rescale the column."
         )

@@ -11,7 +11,7 @@ from knnflow.evaluation.leaderboard import Leaderboard
 from knnflow.evaluation.plan import SCREENING_ROWS, SEARCH_CASES, SHORTLIST, Plan
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.workers import Workers
-from knnflow.model.cases import thinned
+from knnflow.model.cases import Ints, thinned
 from knnflow.model.decision import DecisionRule, cases_needed, fit_decision_rule
 from knnflow.model.recipe import Recipe
 from knnflow.model.voter import Ballots, follow_recipe
@@ -46,9 +46,16 @@ def tune(sample: Sample, plan: Plan, workers: Workers, folds: list[Fold] | None 
 
 def poll(sample: Sample, fold: Fold, how: tuple[Recipe, VoteTies], jobs: int) -> Ballots:
     """Follow a recipe on a fold's training rows, and poll for its held-out rows."""
+    return select_and_poll(sample, fold, how, jobs)[1]
+
+
+def select_and_poll(
+    sample: Sample, fold: Fold, how: tuple[Recipe, VoteTies], jobs: int
+) -> tuple[Ints, Ballots]:
+    """As `poll`, with the columns that the fold selected."""
     train = sample.take(fold.train)
     columns, voter = follow_recipe(train.cases, train.labels, *how)
-    return voter.consult(sample.cases.take(fold.test).only(columns).values, jobs)
+    return columns, voter.consult(sample.cases.take(fold.test).only(columns).values, jobs)
 
 
 def _compare(sample: Sample, folds: list[Fold], grid: Grid, workers: Workers) -> Leaderboard:

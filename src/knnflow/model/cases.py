@@ -11,6 +11,9 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
+LARGEST_NUMBER = 1e100
+"""Beyond this, the squares that distances need could overflow."""
+
 UNSEEN = -1.0
 """The code of a category that the training table did not have."""
 

@@ -106,14 +106,13 @@ class Model:
     ) -> Iterator[tuple[Batch, Answers]]:
         model, layout = self.classifier, self.run.table.layout
         classes = model.classes if labelled else None
-        how = read if isinstance(read, Read) else prediction_settings({"read": read or {}})[0]
-        batches = read_new_cases(cases, model.columns, layout, how, classes)
+        batches = read_new_cases(cases, model.columns, layout, _as_settings(read), classes)
         for number, batch in enumerate(batches):
             answers = model.classify(batch.cases, self.jobs)
-            for note in (
-                *batch.notes,
-                *(caveats(model, batch.cases, answers) if number == 0 else ()),
-            ):
+            notes = list(batch.notes)
+            if number == 0:
+                notes += caveats(model, batch.cases, answers)
+            for note in notes:
                 tell(note)
             yield batch, answers
 
@@ -147,6 +146,12 @@ def load(
     >>> model.predict("data/wdbc_cases.csv")  # doctest: +SKIP
     """
     return Model.of(Store(store).run(run, name), n_jobs)
+
+
+def _as_settings(read: HowToRead) -> Read:
+    if isinstance(read, Read):
+        return read
+    return prediction_settings({"read": read})[0] if read else Read()
 
 
 def _joined_flags(answers: Answers, batch: Batch) -> list[str]:

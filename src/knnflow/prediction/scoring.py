@@ -46,13 +46,8 @@ def score_batches(
     outcomes = Outcomes.of(Answers.joined(answers), truth, _patients(np.concatenate(groups)))
     outcomes = outcomes.take(labelled)
     seen = _seen_in_training(classifier.voter.cases, np.concatenate(keys)[labelled])
-    for caveat in _caveats(outcomes, len(truth.codes), len(classifier.classes), seen):
+    for caveat in _caveats(outcomes, len(truth.codes), len(classifier.classes), seen, shared_ids):
         tell(caveat)
-    if shared_ids > seen:
-        tell(
-            f"{shared_ids:,} of these cases have an id that is in the training table. If they are "
-            "the same patients, the scores flatter the model."
-        )
     return measure(outcomes)
 
 
@@ -81,7 +76,9 @@ def _seen_in_training(training: Cases, keys: Keys) -> int:
     return int(np.isin(keys, known[recognisable(training.values, known, keys)]).sum())
 
 
-def _caveats(outcomes: Outcomes, rows: int, known: int, seen: int) -> Iterator[str]:
+def _caveats(
+    outcomes: Outcomes, rows: int, known: int, seen: int, shared_ids: int
+) -> Iterator[str]:
     if unlabelled := rows - len(outcomes.predicted):
         yield f"Rows left out for want of a label: {unlabelled:,}."
     if unknown := outcomes.truth.classes[known:]:
@@ -92,4 +89,9 @@ def _caveats(outcomes: Outcomes, rows: int, known: int, seen: int) -> Iterator[s
         yield (
             f"{seen:,} of these cases are among the model's training rows, so the scores "
             "flatter it. `knnflow show` gives its held-out scores."
+        )
+    if shared_ids > seen:
+        yield (
+            f"{shared_ids:,} of these cases have an id that is in the training table. If they are "
+            "the same patients, the scores flatter the model."
         )
