@@ -1,7 +1,10 @@
 """The errors that knnflow raises on purpose, and helpers for wording them."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+_QUOTED_CELL = re.compile("«[^»]*»?")
 
 
 class KnnflowError(Exception):
@@ -11,7 +14,7 @@ class KnnflowError(Exception):
 
 
 class InputError(KnnflowError, ValueError):
-    """A table, setting or argument that cannot be used. The message may quote table cells."""
+    """A table, setting or argument that cannot be used. Its message quotes cells with `cell`."""
 
     exit_status = 2
 
@@ -22,6 +25,19 @@ class StoreError(KnnflowError):
 
 class NewerStoreError(KnnflowError):
     """A store written by a later release. Unlike damage, it is never worked round."""
+
+
+def cell(value: object) -> str:
+    """A value from a patient's row, quoted for an error or a note so that it can be withheld.
+
+    A library's error text goes through here too, since it may quote a cell.
+    """
+    return f"«{str(value).replace('»', '>>')}»"
+
+
+def without_cells(message: str) -> str:
+    """An error or a note as it may be sent to Prefect or a webhook."""
+    return _QUOTED_CELL.sub("«withheld»", message)
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:
