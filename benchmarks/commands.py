@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarks import peers
 from benchmarks.harness import median_seconds, peak_gigabytes, print_table, python
 from benchmarks.tables import population, write_csv
-from knnflow.dataset.builtin import BUILT_IN
+from knnflow.dataset.sources.builtin import BUILT_IN
 from knnflow.store.run import REPORT, Run, sealed
 
 LARGE, HUGE, STORED_RUNS = 100_000, 1_000_000, 1_000

@@ -16,8 +16,8 @@ from knnflow.config import paths
 from knnflow.config.loading import load_settings
 from knnflow.config.threads import bounded_threads
 from knnflow.config.training import Settings
-from knnflow.dataset.builtin import BUILT_IN
 from knnflow.dataset.sources import Given
+from knnflow.dataset.sources.builtin import BUILT_IN
 from knnflow.errors import KnnflowError
 from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.workers import hire

@@ -8,8 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from knnflow.config.settings import Download
-from knnflow.dataset import download
-from knnflow.dataset.sources import fetch, prune_downloads, redacted
+from knnflow.dataset.sources import download, fetch, prune_downloads, redacted
 from knnflow.errors import InputError, KnnflowError
 
 TABLE = b"x,class\n1.5,B\n2.5,M\n"

@@ -8,7 +8,8 @@ import numpy as np
 import openpyxl
 import pytest
 
-from knnflow.dataset import delimited, files
+from knnflow.dataset.formats import delimited
+from knnflow.dataset.sources import files
 from knnflow.errors import InputError
 from knnflow.model.names import key
 

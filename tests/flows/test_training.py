@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import knnflow
-from knnflow.dataset.builtin import BUILT_IN
+from knnflow.dataset.sources.builtin import BUILT_IN
 from tests.server.support import database, python, query, states, use_empty_home, webhook_receiver
 from tests.tables import QUICK, SMALL_GRID, clinic
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from knnflow.dataset.cells import Texts, bools
 from knnflow.dataset.field import Field, Part, Words
+from knnflow.dataset.formats.sheet import Block
 from knnflow.dataset.layout import Layout
 from knnflow.dataset.matching import Match
 from knnflow.dataset.numbers import Notation, Numbers
@@ -20,7 +21,6 @@ from knnflow.dataset.problems import (
     refuse,
     word_problems,
 )
-from knnflow.dataset.sheet import Block
 from knnflow.dataset.spelling import places_among
 from knnflow.model.cases import LARGEST_NUMBER, UNSEEN, Bools, Cases, Column, Floats
 

@@ -15,10 +15,10 @@ from knnflow.dataset import limits
 from knnflow.dataset.cells import Cells, is_blank, is_text, matches, spread
 from knnflow.dataset.field import Part
 from knnflow.dataset.formats import is_unnamed, open_sheet
-from knnflow.dataset.heading import Heading
+from knnflow.dataset.formats.heading import Heading
+from knnflow.dataset.formats.sheet import Block, first_rows
 from knnflow.dataset.identifiers import has_id_word, is_id_name
 from knnflow.dataset.numbers import Notation, notation_of, read_numbers
-from knnflow.dataset.sheet import Block, first_rows
 from knnflow.dataset.sources import Source
 from knnflow.errors import InputError, listing
 from knnflow.model.cases import Ints

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from knnflow.dataset.heading import Heading, numbered
+from knnflow.dataset.formats.heading import Heading, numbered
 from knnflow.dataset.identifiers import has_id_word, is_id_name
 from knnflow.dataset.layout import Layout
 from knnflow.errors import InputError, listing

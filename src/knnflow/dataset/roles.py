@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from knnflow.config.settings import Rule, TableSettings
-from knnflow.dataset.builtin import BUILT_IN
 from knnflow.dataset.contents import Content, read_categories, read_content
 from knnflow.dataset.field import Field
 from knnflow.dataset.identifiers import Identifier, identifier
 from knnflow.dataset.problems import SPREADSHEET_ERROR
+from knnflow.dataset.sources.builtin import BUILT_IN
 from knnflow.dataset.stack import Stack
 from knnflow.errors import InputError
 from knnflow.model.cases import Column, Floats

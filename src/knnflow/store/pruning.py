@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from knnflow.config import paths
-from knnflow.dataset.download_cache import prune_downloads
+from knnflow.dataset.sources.cache import prune_downloads
 from knnflow.errors import StoreError
 from knnflow.store.root import Store
 

@@ -6,9 +6,9 @@ from typing import TextIO
 
 from knnflow.dataset import limits
 from knnflow.dataset.cells import as_text, matches
-from knnflow.dataset.delimited import Dialect, lines_of, read_blocks
-from knnflow.dataset.heading import Heading
-from knnflow.dataset.sheet import Block, Sheet
+from knnflow.dataset.formats.delimited import Dialect, lines_of, read_blocks
+from knnflow.dataset.formats.heading import Heading
+from knnflow.dataset.formats.sheet import Block, Sheet
 from knnflow.errors import InputError
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(.*)""", re.IGNORECASE)

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from knnflow.dataset.cells import NO_NUMBER, as_text, bools, matches, spell
-from knnflow.dataset.heading import Heading
+from knnflow.dataset.formats.heading import Heading
+from knnflow.dataset.formats.sheet import Block, joined
 from knnflow.dataset.numbers import NUMBER, is_number
-from knnflow.dataset.sheet import Block, joined
 from knnflow.model.names import key
 
 _LAST_ROWS = 100

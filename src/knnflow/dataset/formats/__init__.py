@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from knnflow.config.settings import Read
-from knnflow.dataset import files
-from knnflow.dataset.frames import read_frame, read_parquet
-from knnflow.dataset.sheet import Sheet
-from knnflow.dataset.sources import Content
-from knnflow.dataset.text import open_text
+from knnflow.dataset.formats.frames import read_frame, read_parquet
+from knnflow.dataset.formats.sheet import Sheet
+from knnflow.dataset.formats.text import open_text
+from knnflow.dataset.sources import Content, files
 from knnflow.errors import InputError
 from knnflow.model.names import key
 
@@ -28,7 +27,7 @@ def open_sheet(name: str, content: Content, read: Read, wanted: Iterable[str]) -
             case "parquet":
                 yield read_parquet(stream, name)
             case "workbook":
-                from knnflow.dataset.workbook import read_workbook
+                from knnflow.dataset.formats.workbook import read_workbook
 
                 yield read_workbook(stream, read, expected, name)
             case "markup" | "json" as form:

@@ -15,8 +15,8 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColu
 from knnflow.config.secrets import expanded, redacted
 from knnflow.config.settings import Download
 from knnflow.dataset import limits
-from knnflow.dataset.download_cache import Copy, Slot
-from knnflow.dataset.files import digest, format_of
+from knnflow.dataset.sources.cache import Copy, Slot
+from knnflow.dataset.sources.files import digest, format_of
 from knnflow.errors import InputError, KnnflowError
 
 FIRST_PAUSE = 0.5

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from knnflow.dataset import limits
 from knnflow.dataset.cells import Cells, cells_of
-from knnflow.dataset.files import Stream
-from knnflow.dataset.heading import Heading
-from knnflow.dataset.sheet import Block, Sheet, block_of_columns
+from knnflow.dataset.formats.heading import Heading
+from knnflow.dataset.formats.sheet import Block, Sheet, block_of_columns
+from knnflow.dataset.sources.files import Stream
 from knnflow.errors import InputError
 
 if TYPE_CHECKING:

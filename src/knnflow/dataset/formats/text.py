@@ -11,11 +11,11 @@ from typing import TextIO
 import charset_normalizer
 
 from knnflow.config.settings import Read
-from knnflow.dataset.arff import is_arff, read_arff
-from knnflow.dataset.delimited import lines_of, read_delimited
-from knnflow.dataset.files import Stream, blocks_of
-from knnflow.dataset.heading import top_rows_needed
-from knnflow.dataset.sheet import Sheet
+from knnflow.dataset.formats.arff import is_arff, read_arff
+from knnflow.dataset.formats.delimited import lines_of, read_delimited
+from knnflow.dataset.formats.heading import top_rows_needed
+from knnflow.dataset.formats.sheet import Sheet
+from knnflow.dataset.sources.files import Stream, blocks_of
 from knnflow.errors import InputError
 
 _TOP_CHARACTERS = 1 << 18

@@ -10,10 +10,10 @@ import python_calamine as calamine
 from knnflow.config.settings import Read
 from knnflow.dataset import limits
 from knnflow.dataset.cells import spell
-from knnflow.dataset.files import Stream
-from knnflow.dataset.heading import Row, find_heading, top_rows_needed
-from knnflow.dataset.sheet import Sheet, block_of_rows
-from knnflow.dataset.tidy import only_cases
+from knnflow.dataset.formats.footer import only_cases
+from knnflow.dataset.formats.heading import Row, find_heading, top_rows_needed
+from knnflow.dataset.formats.sheet import Sheet, block_of_rows
+from knnflow.dataset.sources.files import Stream
 from knnflow.errors import InputError, listing, suggestion
 from knnflow.model.names import key
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from knnflow.config.secrets import HIDDEN, VARIABLE, expanded, is_url, redacted
 from knnflow.config.settings import Download
-from knnflow.dataset import files
-from knnflow.dataset.builtin import BUILT_IN
-from knnflow.dataset.download_cache import prune_downloads
+from knnflow.dataset.sources import files
+from knnflow.dataset.sources.builtin import BUILT_IN
+from knnflow.dataset.sources.cache import prune_downloads
 from knnflow.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def _downloaded(source: str, settings: Download, cache: Path) -> Source:
             f"The secret in {redacted(source)} was not stored. Give the address again, with "
             "${VAR} in place of the secret, and set that environment variable."
         )
-    from knnflow.dataset.download import download
+    from knnflow.dataset.sources.download import download
 
     path, sha256 = download(source, settings, cache)
     return Source(redacted(source), sha256, path)

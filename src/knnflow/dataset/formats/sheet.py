@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from knnflow.dataset.cells import Cells, cells_of
-from knnflow.dataset.heading import Heading, numbered
+from knnflow.dataset.formats.heading import Heading, numbered
 from knnflow.errors import InputError
 from knnflow.model.cases import Bools, Ints
 

@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from knnflow.config.secrets import redacted
-from knnflow.dataset.files import digest
+from knnflow.dataset.sources.files import digest
 
 _OURS = re.compile(r"[0-9a-f]{16}-.+\.(table|json|part)")
 _ABANDONED_SECONDS = 3600
