@@ -34,7 +34,7 @@ PEERS = {
 def errors(name):
     """Ours is the nested score that `train` reports; each peer gets the same outer folds."""
     sample = sample_of(*public_table(name, ROWS))
-    values, codes = sample.cases.values, sample.labels.codes
+    values, codes = sample.cases.values, sample.target.codes
     found = {"knnflow": 1 - held_out(sample, jobs=2).outcomes.correct.mean()}
     for peer, build in PEERS.items():
         wrong = []

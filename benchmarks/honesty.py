@@ -7,10 +7,10 @@ from benchmarks.harness import print_table
 from benchmarks.tables import population
 from knnflow.config.loading import load_settings
 from knnflow.evaluation.plan import plan_training
-from knnflow.evaluation.scores import Outcomes, measure
-from knnflow.evaluation.tuning import tune
+from knnflow.evaluation.scores.classes import Outcomes, measure
+from knnflow.evaluation.search.tuning import tune
 from knnflow.evaluation.workers import Workers
-from knnflow.model.classifier import Classifier
+from knnflow.model.predictor import Predictor
 from knnflow.model.voter import follow_recipe
 from tests.tables import cases_of, held_out, labels_of, sample_of
 
@@ -21,8 +21,8 @@ COVERED = ("accuracy", "sensitivity", "specificity", "precision", "f1", "roc_auc
 def final_model(sample):
     """The model that `train` would store, and the table's columns that it reads."""
     tuning = tune(sample, plan_training(sample, load_settings()), Workers(2))
-    columns, voter = follow_recipe(sample.cases, sample.labels, tuning.recipe, "nearest")
-    return Classifier(voter, tuning.rule), sample.columns[columns]
+    columns, voter = follow_recipe(sample.cases, sample.target, tuning.recipe, "nearest")
+    return Predictor(voter, tuning.rule), sample.columns[columns]
 
 
 def breast_cancer(values, codes):
@@ -61,7 +61,7 @@ def other_units(values, codes):
             cases = values[is_test][:, columns]
             cases[:, place] *= 100
             flagged.setdefault(column, []).append(
-                model.classify(cases_of(cases)).flags["unusual"].mean()
+                model.predict(cases_of(cases)).flags["unusual"].mean()
             )
     yield (
         "Breast cancer: unusual with one column x 100",
@@ -90,7 +90,7 @@ def coverage():
             held_out(sample, jobs=2).assess().performance.scores,
             final_model(sample),
         )
-        answers = model.classify(cases_of(values[rows:, used]), jobs=2)
+        answers = model.predict(cases_of(values[rows:, used]), jobs=2)
         known = measure(Outcomes.of(answers, labels_of(codes[rows:], 1), np.arange(20_000))).scores
         covered.append([reported[n].low <= known[n].value <= reported[n].high for n in COVERED])
     for name, share in zip(COVERED, np.mean(covered, axis=0), strict=True):

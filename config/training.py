@@ -48,6 +48,7 @@ class Search(Section):
     min_correlations: Axis[Annotated[float, Field(ge=0, le=1)]] = (0.0, 0.2)
     spaces: Axis[Space] = ("standard", "relevance", "discriminant", "log-local", "log-blended")
     score: Score = "brier"
+    members: int = Field(default=6, ge=1, le=32)
     vote_ties: VoteTies = "nearest"
     full: bool = False
 
@@ -61,6 +62,7 @@ class Decision(Section):
     """How votes become probabilities and flags."""
 
     calibrate: bool = True
+    prevalence: float | None = Field(default=None, gt=0, lt=1)
     confidence: float = Field(default=0.9, ge=0.5, lt=1)
 
 
@@ -76,6 +78,8 @@ class Notify(Section):
 class Settings(TableSettings):
     name: Text | None = None
     min_sensitivity: float | None = Field(default=None, gt=0, lt=1)
+    threshold: float | None = Field(default=None, gt=0, lt=1)
+    promotion: Literal["auto", "manual"] = "auto"
     seed: int = Field(default=0, ge=0)
     search: Search = Search()
     folds: Folds = Folds()

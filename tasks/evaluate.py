@@ -1,9 +1,9 @@
 """The tasks that hold rows out: one to choose a model, one to score the choosing."""
 
-from knnflow.evaluation.nested import HeldOut, cross_validate
 from knnflow.evaluation.plan import Plan
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.tuning import Tuning, tune
+from knnflow.evaluation.scores.nested import HeldOut, cross_validate
+from knnflow.evaluation.search.tuning import Tuning, tune
 from knnflow.evaluation.workers import Workers
 from knnflow.tasks.step import step
 

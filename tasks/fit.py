@@ -2,9 +2,9 @@
 
 from knnflow.evaluation.plan import Plan
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.tuning import Tuning
+from knnflow.evaluation.search.tuning import Tuning
 from knnflow.model import scaling, selection
-from knnflow.model.classifier import Classifier
+from knnflow.model.predictor import Predictor
 from knnflow.model.scaling import Scaler
 from knnflow.model.selection import Selection
 from knnflow.model.spaces import takes_logs
@@ -15,7 +15,7 @@ from knnflow.tasks.step import step
 @step("Select features")
 def select_features(sample: Sample, tuning: Tuning) -> Selection:
     """Keep the columns that reach the winner's minimum correlation with the label."""
-    return selection.select_features(sample.cases, sample.labels, tuning.recipe.min_correlation)
+    return selection.select_features(sample.cases, sample.target, tuning.recipe.min_correlation)
 
 
 @step("Fit the scaler")
@@ -27,8 +27,8 @@ def fit_scaler(sample: Sample, selected: Selection, tuning: Tuning) -> Scaler:
 @step("Fit the model")
 def fit_model(
     sample: Sample, selected: Selection, scaler: Scaler, tuning: Tuning, plan: Plan
-) -> Classifier:
+) -> Predictor:
     """Learn the winner's feature space, and keep every row to vote in it."""
     cases = sample.cases.only(selected.columns)
-    voter = fit_voter(cases, sample.labels, scaler, tuning.recipe, plan.search.vote_ties)
-    return Classifier(voter, tuning.rule)
+    voter = fit_voter(cases, sample.target, scaler, tuning.recipe, plan.search.vote_ties)
+    return Predictor(voter, tuning.rule)

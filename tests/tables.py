@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from knnflow.config.loading import load_settings
-from knnflow.evaluation.nested import cross_validate
 from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.sample import arrange
+from knnflow.evaluation.scores.nested import cross_validate
 from knnflow.evaluation.workers import Workers
 from knnflow.model.cases import Cases, Column
-from knnflow.model.labels import Labels
+from knnflow.model.targets import Labels
 
 SMALL_GRID = {
     "search": {

@@ -23,7 +23,7 @@ def test_every_row_is_held_out_once_a_repeat_and_never_beside_its_patient(seed):
 
 def test_classes_are_spread_evenly():
     sample = sample_of(blobs(rows=103)[0], [0] * 80 + [1] * 18 + [2] * 5)
-    counts = np.array([sample.labels.take(fold.test).counts() for fold in split(sample, 5, 1, 0)])
+    counts = np.array([sample.target.take(fold.test).counts() for fold in split(sample, 5, 1, 0)])
     assert np.ptp(counts, axis=0).max() <= 1
 
 
@@ -32,7 +32,7 @@ def test_a_limit_caps_the_held_out_rows_but_loses_no_class():
     folds = split(sample, 5, 1, 0, limit=100)
     held_out = np.concatenate([fold.test for fold in folds])
     assert len(held_out) < 1100
-    assert sample.labels.take(held_out).counts().all()
+    assert sample.target.take(held_out).counts().all()
     assert {len(fold.train) for fold in folds} == {40_000}
 
 
@@ -55,7 +55,7 @@ def test_the_order_of_rows_and_columns_and_the_names_of_classes_decide_nothing(s
     other = arrange(shuffled, labels_of(2 - codes[rows]), 59 - groups[rows])
     assert one.cases.columns == other.cases.columns
     assert np.array_equal(one.cases.values, other.cases.values, equal_nan=True)
-    assert np.array_equal(one.labels.codes, 2 - other.labels.codes)
+    assert np.array_equal(one.target.codes, 2 - other.target.codes)
     for a, b in zip(split(one, 4, 1, 0), split(other, 4, 1, 0), strict=True):
         assert np.array_equal(a.test, b.test)
 

@@ -5,10 +5,12 @@ import pytest
 
 from knnflow.config.loading import load_settings
 from knnflow.errors import InputError
-from knnflow.evaluation import grid, nested, plan, tuning
+from knnflow.evaluation import plan
 from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.plan import plan_training
-from knnflow.evaluation.tuning import poll, tune
+from knnflow.evaluation.scores import nested
+from knnflow.evaluation.search import grid, tuning
+from knnflow.evaluation.search.tuning import poll, tune
 from knnflow.evaluation.workers import Workers
 from knnflow.model.cases import Cases
 from tests.tables import SMALL_GRID, accuracy, blobs, held_out, sample_of
@@ -50,12 +52,12 @@ def test_a_patients_rows_do_not_vouch_for_each_other():
 
 
 def altered(sample, row):
-    values, codes = sample.cases.values.copy(), sample.labels.codes.copy()
+    values, codes = sample.cases.values.copy(), sample.target.codes.copy()
     values[row], codes[row] = 1e6, 1 - codes[row]
     return replace(
         sample,
         cases=Cases(sample.cases.columns, values),
-        labels=replace(sample.labels, codes=codes),
+        target=replace(sample.target, codes=codes),
     )
 
 
@@ -92,8 +94,8 @@ def test_the_grid_scores_each_recipe_as_the_fitted_model_would():
     tallies = grid.tally(sample, fold, candidates, 1)
     for place in np.random.default_rng(0).choice(len(tallies), 40):
         ballots = poll(sample, fold, (candidates.recipes[place], "nearest"), 1)
-        misses = ballots.shares - np.eye(3)[sample.labels.codes[fold.test]]
-        right = ballots.winners == sample.labels.codes[fold.test]
+        misses = ballots.shares - np.eye(3)[sample.target.codes[fold.test]]
+        right = ballots.winners == sample.target.codes[fold.test]
         assert tallies[place] == pytest.approx([right.mean(), -(misses**2).sum(axis=1).mean()])
 
 
@@ -170,7 +172,7 @@ def test_a_baseline_that_wins_is_said_to():
 def test_every_case_of_a_rare_positive_class_sets_the_threshold_of_a_large_table():
     sample = sample_of(blobs(rows=50_000)[0], np.arange(50_000) < 60, positive=1)
     folds = tuning._positive_folds(sample, planned(sample, {"min_sensitivity": 0.98}), 0.98)
-    assert sample.labels.codes[np.concatenate([fold.test for fold in folds])].tolist() == [1] * 60
+    assert sample.target.codes[np.concatenate([fold.test for fold in folds])].tolist() == [1] * 60
 
 
 def test_a_typical_set_of_symptoms_is_many_patients():

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binomtest, norm
 from sklearn import metrics
 
-from knnflow.evaluation.scores import Outcomes, measure
+from knnflow.evaluation.scores.classes import Outcomes, measure
 from tests.tables import labels_of
 
 

@@ -12,9 +12,9 @@ from knnflow.config.loading import load_settings
 from knnflow.config.training import Compute
 from knnflow.errors import KnnflowError
 from knnflow.evaluation.folds import split
-from knnflow.evaluation.nested import cross_validate
 from knnflow.evaluation.plan import plan_training
-from knnflow.evaluation.tuning import tune
+from knnflow.evaluation.scores.nested import cross_validate
+from knnflow.evaluation.search.tuning import tune
 from knnflow.evaluation.workers import Workers, hire
 from tests.tables import SMALL_GRID, blobs, sample_of
 

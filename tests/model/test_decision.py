@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from knnflow.model.answers import NO_PREDICTION
 from knnflow.model.calibration import fit_calibration
-from knnflow.model.classifier import NO_PREDICTION, Classifier
 from knnflow.model.decision import cases_needed, fit_decision_rule
+from knnflow.model.predictor import Predictor
 from knnflow.model.recipe import Recipe
 from knnflow.model.voter import follow_recipe
 from tests.tables import blobs, cases_of, labels_of
@@ -57,17 +58,17 @@ def test_each_class_is_wrong_and_unflagged_no_more_often_than_the_level_allows()
 
 def test_other_units_are_unusual_and_ordinary_cases_seldom_are():
     voter, held_out, _ = polled(3)
-    classifier, values = Classifier(voter, rule_from(held_out)), blobs(rows=1000, seed=9)[0]
-    assert classifier.classify(cases_of(values)).flags["unusual"].mean() < 0.03
+    predictor, values = Predictor(voter, rule_from(held_out)), blobs(rows=1000, seed=9)[0]
+    assert predictor.predict(cases_of(values)).flags["unusual"].mean() < 0.03
     values[:, 2] *= 100
-    assert classifier.classify(cases_of(values)).flags["unusual"].mean() > 0.9
+    assert predictor.predict(cases_of(values)).flags["unusual"].mean() > 0.9
 
 
 @pytest.mark.parametrize("calibrate", [True, False])
 def test_cosine_gives_the_training_mean_the_class_frequencies_and_a_flag(calibrate):
     voter, held_out, _ = polled(4, "cosine", rows=200, classes=3)
-    classifier = Classifier(voter, rule_from(held_out, calibrate))
-    answers = classifier.classify(cases_of(voter.cases.values.mean(axis=0, keepdims=True)))
+    predictor = Predictor(voter, rule_from(held_out, calibrate))
+    answers = predictor.predict(cases_of(voter.cases.values.mean(axis=0, keepdims=True)))
     assert answers.probabilities[0] == pytest.approx([1 / 3] * 3)
     assert answers.flags["uncertain"].tolist() == [True]
 
@@ -75,7 +76,7 @@ def test_cosine_gives_the_training_mean_the_class_frequencies_and_a_flag(calibra
 def test_a_case_with_most_values_missing_gets_no_prediction():
     voter, held_out, _ = polled(5, rows=200)
     cases = cases_of([[1, 1, 1, 1], [1, 1, np.nan, np.nan], [1, np.nan, np.nan, np.nan]])
-    answers = Classifier(voter, rule_from(held_out)).classify(cases)
+    answers = Predictor(voter, rule_from(held_out)).predict(cases)
     assert (answers.predicted == NO_PREDICTION).tolist() == [False, False, True]
     assert answers.flags["imputed"].tolist() == [False, True, False]
     assert answers.flags["too_many_missing"].tolist() == [False, False, True]

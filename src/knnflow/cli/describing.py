@@ -6,7 +6,7 @@ from pathlib import Path
 
 from knnflow.cli.output import print_table, say, say_unbroken
 from knnflow.config.paths import downloads, shortened
-from knnflow.evaluation.summary import SCORE_TITLES, Performance
+from knnflow.evaluation.scores.summary import SCORE_TITLES, Performance
 from knnflow.report import wording
 from knnflow.store.root import Store
 from knnflow.store.run import REPORT, Run

@@ -121,7 +121,7 @@ def _run_row(entry: dict[str, Any]) -> list[str]:
 
 
 def _print_comparison(comparison: "Comparison") -> None:
-    from knnflow.evaluation.summary import SCORE_TITLES
+    from knnflow.evaluation.scores.summary import SCORE_TITLES
 
     for title, pairs in (("Model", comparison.model), ("Data", comparison.data)):
         print_table((title, *comparison.runs), ((key, *pair) for key, pair in pairs.items()))

@@ -13,8 +13,8 @@ from knnflow.dataset.numbers import NUMBER
 from knnflow.dataset.problems import Places, quoted, word_problems
 from knnflow.dataset.spelling import NO, YES, in_order, meaning, places_among
 from knnflow.errors import InputError, listing, suggestion
-from knnflow.model.labels import Labels
 from knnflow.model.names import USUAL_TARGETS, key
+from knnflow.model.targets import Labels
 
 if TYPE_CHECKING:
     from knnflow.dataset.table import Table

@@ -19,14 +19,14 @@ from knnflow.config.training import Settings
 from knnflow.errors import InputError
 from knnflow.estimator.frames import find_categories, with_codes
 from knnflow.evaluation.folds import Fold
-from knnflow.evaluation.leaderboard import Leaderboard
 from knnflow.evaluation.plan import plan_search
 from knnflow.evaluation.sample import Sample, arrange
-from knnflow.evaluation.tuning import tune
+from knnflow.evaluation.search.leaderboard import Leaderboard
+from knnflow.evaluation.search.tuning import tune
 from knnflow.evaluation.workers import Workers
 from knnflow.model.cases import Cases, Column, Floats
 from knnflow.model.decision import Verdicts
-from knnflow.model.labels import Labels
+from knnflow.model.targets import Labels
 from knnflow.model.voter import follow_recipe
 
 _CHECKS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -99,7 +99,7 @@ class KNNClassifierCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             plan = plan_search(sample, settings, folds)
             tuning = tune(sample, plan, Workers(thread_count(self.n_jobs)), folds)
             columns, self._voter = follow_recipe(
-                sample.cases, sample.labels, tuning.recipe, "nearest"
+                sample.cases, sample.target, tuning.recipe, "nearest"
             )
         self._columns, self._rule = sample.columns[columns], tuning.rule
         self.support_ = np.isin(np.arange(values.shape[1]), self._columns)
@@ -164,7 +164,7 @@ class KNNClassifierCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.cv is None or isinstance(self.cv, int):
             return None
         places = np.argsort(sample.rows)
-        splits = check_cv(self.cv, target, classifier=True).split(values, target, groups)
+        splits = check_cv(self.cv, target, predictor=True).split(values, target, groups)
         return [Fold(np.sort(places[train]), np.sort(places[test])) for train, test in splits]
 
 

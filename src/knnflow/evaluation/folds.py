@@ -7,7 +7,7 @@ import numpy as np
 
 from knnflow.evaluation.sample import Sample
 from knnflow.model.cases import Ints
-from knnflow.model.labels import Labels
+from knnflow.model.targets import Labels
 
 _RARE_CLASS_CASES, _MAX_STRETCH = 100, 10
 
@@ -31,14 +31,14 @@ def split(
     With a `limit`, only about that many rows are held out in a repeat, from as few
     folds as can supply them. Each such fold still trains on all the other folds.
     """
-    share = share_of(sample.labels, limit)
+    share = share_of(sample.target, limit)
     folds = []
     for repeat in range(repeats):
         dealt = _deal(sample, count, np.random.default_rng([seed, repeat]))
         used = max(math.ceil(share * (dealt.max() + 1)), _folds_to_see_every_class(dealt, sample))
         for fold in range(used):
             test = np.flatnonzero(dealt == fold)
-            kept = stratified_share(sample.labels.codes[test], share * (dealt.max() + 1) / used)
+            kept = stratified_share(sample.target.codes[test], share * (dealt.max() + 1) / used)
             folds.append(Fold(np.flatnonzero(dealt != fold), test[kept], repeat))
     return folds
 
@@ -80,14 +80,14 @@ def whole_deal(sample: Sample, folds: list[Fold]) -> list[Fold] | None:
     once = first_pass(folds)
     is_whole = sum(len(fold.test) for fold in once) == len(sample)
     return (
-        once if is_whole and all(sample.labels.take(f.train).counts().all() for f in once) else None
+        once if is_whole and all(sample.target.take(f.train).counts().all() for f in once) else None
     )
 
 
 def _deal(sample: Sample, count: int, generator: np.random.Generator) -> Ints:
     """Each row's fold. A unit with several classes is dealt with its rarest."""
     _, first, codes, sizes = np.unique(
-        sample.labels.codes, return_index=True, return_inverse=True, return_counts=True
+        sample.target.codes, return_index=True, return_inverse=True, return_counts=True
     )
     rarity = np.argsort(np.lexsort((first, sizes)))
     units = np.unique(sample.units, return_inverse=True)[1]
@@ -100,6 +100,6 @@ def _deal(sample: Sample, count: int, generator: np.random.Generator) -> Ints:
 
 
 def _folds_to_see_every_class(dealt: Ints, sample: Sample) -> int:
-    earliest = np.full(len(sample.labels.classes), dealt.max())
-    np.minimum.at(earliest, sample.labels.codes, dealt)
-    return int(earliest[sample.labels.counts() > 0].max()) + 1
+    earliest = np.full(len(sample.target.classes), dealt.max())
+    np.minimum.at(earliest, sample.target.codes, dealt)
+    return int(earliest[sample.target.counts() > 0].max()) + 1

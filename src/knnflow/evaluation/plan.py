@@ -7,8 +7,8 @@ from knnflow.config.training import Search, Settings
 from knnflow.errors import InputError, listing
 from knnflow.evaluation.folds import Fold, split
 from knnflow.evaluation.sample import Sample
-from knnflow.model.classifier import mostly_missing
 from knnflow.model.decision import cases_needed
+from knnflow.model.predictor import mostly_missing
 
 ALL_REPEATS_ROWS = 1_000
 FULL_GRID_ROWS = 3_000
@@ -71,7 +71,7 @@ def plan_search(sample: Sample, settings: Settings, folds: list[Fold] | None = N
 
 def plan_training(sample: Sample, settings: Settings) -> Plan:
     """The plan for choosing a model and for scoring that choice in nested folds."""
-    patients = dict(zip(sample.labels.classes, sample.patients().tolist(), strict=True))
+    patients = dict(zip(sample.target.classes, sample.patients().tolist(), strict=True))
     rarest = min(patients, key=patients.__getitem__)
     if patients[rarest] < 2:
         raise InputError(
@@ -149,17 +149,17 @@ def _fixed(plan: Plan) -> Plan:
 
 
 def _check_sensitivity(sample: Sample, target: float | None) -> None:
-    positive = sample.labels.positive
+    positive = sample.target.positive
     if target is None:
         return
     if positive is None:
         raise InputError(
             "--min-sensitivity needs a positive class. Name it with --positive, "
-            f"from: {listing(sample.labels.classes)}."
+            f"from: {listing(sample.target.classes)}."
         )
     if (have := sample.patients()[positive]) < cases_needed(target):
         raise InputError(
             f"--min-sensitivity {target:g} needs at least {cases_needed(target)} positive cases to "
-            f"support it, and class {sample.labels.classes[positive]!r} has {have}. "
+            f"support it, and class {sample.target.classes[positive]!r} has {have}. "
             f"Ask for at most {math.floor(100 * have / (have + 1)) / 100:g}, or add cases."
         )

@@ -12,7 +12,7 @@ from knnflow.errors import InputError
 from knnflow.evaluation.fingerprints import column_keys, row_keys, totals
 from knnflow.evaluation.twins import fold_units
 from knnflow.model.cases import LARGEST_NUMBER, Cases, Floats, Ints
-from knnflow.model.labels import Labels
+from knnflow.model.targets import Target
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Sample:
     """
 
     cases: Cases
-    labels: Labels
+    target: Target
     units: Ints
     rows: Ints
     columns: Ints
@@ -32,17 +32,17 @@ class Sample:
         return len(self.cases)
 
     def take(self, rows: Ints) -> "Sample":
-        cases, labels = self.cases.take(rows), self.labels.take(rows)
+        cases, labels = self.cases.take(rows), self.target.take(rows)
         return Sample(cases, labels, self.units[rows], self.rows[rows], self.columns)
 
     def patients(self) -> Ints:
         """How many units each class has."""
-        classes = len(self.labels.classes)
-        pairs = np.unique(self.units * classes + self.labels.codes)
+        classes = len(self.target.classes)
+        pairs = np.unique(self.units * classes + self.target.codes)
         return np.bincount(pairs % classes, minlength=classes)
 
 
-def arrange(cases: Cases, labels: Labels, groups: Ints | None = None) -> Sample:
+def arrange(cases: Cases, labels: Target, groups: Ints | None = None) -> Sample:
     """Put a table in its canonical order, and find the rows that must share a fold."""
     _refuse_huge(cases)
     names = np.array([column.name for column in cases.columns])

@@ -39,6 +39,13 @@ class Cases:
     def take(self, rows: Ints | Bools | slice) -> "Cases":
         return Cases(self.columns, self.values[rows])
 
+    def within(self, columns: tuple[Column, ...]) -> "Cases":
+        """These cases in some of their own columns, such as those that a model reads."""
+        if columns == self.columns:
+            return self
+        places = {column.name: place for place, column in enumerate(self.columns)}
+        return Cases(columns, self.values.take([places[c.name] for c in columns], axis=1))
+
     def only(self, columns: Ints) -> "Cases":
         """The given columns, which must be in ascending order."""
         if len(columns) == len(self.columns):

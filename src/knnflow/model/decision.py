@@ -7,7 +7,7 @@ import numpy as np
 
 from knnflow.model.calibration import Calibration, fit_calibration
 from knnflow.model.cases import Bools, Floats, Ints
-from knnflow.model.labels import Labels
+from knnflow.model.targets import Labels
 from knnflow.model.voter import Ballots
 
 UNUSUAL_RATE = 0.01

@@ -23,3 +23,10 @@ class Recipe:
         return (
             f"{self.neighbours}, {self.space} space, minimum correlation {self.min_correlation:g}"
         )
+
+
+@dataclass(frozen=True)
+class Member(Recipe):
+    """A recipe in the panel, with its share of the vote."""
+
+    weight: float

@@ -3,8 +3,8 @@
 import numpy as np
 
 from knnflow.model.cases import Bools, Floats, thinned
-from knnflow.model.labels import Labels
 from knnflow.model.lazy import lazy
+from knnflow.model.targets import Labels
 from knnflow.neighbors import Index
 from knnflow.neighbors.columns import moments
 

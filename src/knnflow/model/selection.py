@@ -6,7 +6,7 @@ import numpy as np
 
 from knnflow.model.cases import Cases, Floats, Ints
 from knnflow.model.encoding import encoded
-from knnflow.model.labels import Labels
+from knnflow.model.targets import Labels
 from knnflow.neighbors.columns import moments
 
 CONSTANT = -1.0

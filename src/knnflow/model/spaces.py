@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from knnflow.model.cases import Floats, Ints, thinned
-from knnflow.model.labels import Labels
 from knnflow.model.lazy import lazy
 from knnflow.model.scatter import Scatter, shrunk_inverse, square_root, weighted_means
+from knnflow.model.targets import Labels
 from knnflow.neighbors.projection import project
 
 MAX_MIXED = 96

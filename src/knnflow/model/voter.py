@@ -7,11 +7,11 @@ import numpy as np
 
 from knnflow.config.settings import VoteTies
 from knnflow.model.cases import Bools, Cases, Floats, Ints
-from knnflow.model.labels import Labels
 from knnflow.model.recipe import Recipe
 from knnflow.model.scaling import Scaler, fit_scaler
 from knnflow.model.selection import select_features
 from knnflow.model.spaces import Projection, Spaces, takes_logs
+from knnflow.model.targets import Labels
 from knnflow.neighbors import Index, vote
 
 SURROUNDINGS = 150

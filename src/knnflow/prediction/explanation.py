@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from knnflow.model.answers import NO_PREDICTION, Answers
 from knnflow.model.cases import UNSEEN, Cases, Column, Floats, Ints
-from knnflow.model.classifier import NO_PREDICTION, Answers
 from knnflow.model.voter import Voter
 from knnflow.store.model_files import unpacked
 from knnflow.store.run import Run

@@ -15,8 +15,9 @@ from knnflow.config.settings import Read
 from knnflow.config.threads import thread_count
 from knnflow.dataset.new_cases import Batch, read_new_cases
 from knnflow.dataset.sources import Given
-from knnflow.evaluation.summary import Performance
-from knnflow.model.classifier import Answers, Classifier
+from knnflow.evaluation.scores.summary import Performance
+from knnflow.model.answers import Answers
+from knnflow.model.predictor import Predictor
 from knnflow.prediction.caveats import caveats
 from knnflow.prediction.explanation import Explainer
 from knnflow.prediction.scoring import score_batches
@@ -36,7 +37,7 @@ class Model:
     """A run's model. Get one from `load`."""
 
     run: Run
-    classifier: Classifier
+    predictor: Predictor
     jobs: int
 
     @staticmethod
@@ -95,20 +96,20 @@ class Model:
         >>> load().evaluate("audited.csv").scores["sensitivity"].value  # doctest: +SKIP
         """
         answered = self._answered(cases, read, tell, labelled=True)
-        return score_batches(self.classifier, self._explainer.ids or [], answered, tell)
+        return score_batches(self.predictor, self._explainer.ids or [], answered, tell)
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer.of(self.run, self.classifier.voter)
+        return Explainer.of(self.run, self.predictor.voter)
 
     def _answered(
         self, cases: Given, read: HowToRead, tell: Tell, labelled: bool = False
     ) -> Iterator[tuple[Batch, Answers]]:
-        model, layout = self.classifier, self.run.table.layout
+        model, layout = self.predictor, self.run.table.layout
         classes = model.classes if labelled else None
         batches = read_new_cases(cases, model.columns, layout, _as_settings(read), classes)
         for number, batch in enumerate(batches):
-            answers = model.classify(batch.cases, self.jobs)
+            answers = model.predict(batch.cases, self.jobs)
             notes = list(batch.notes)
             if number == 0:
                 notes += caveats(model, batch.cases, answers)
@@ -117,7 +118,7 @@ class Model:
             yield batch, answers
 
     def _table(self, batch: Batch, answers: Answers) -> pd.DataFrame:
-        classes = self.classifier.classes
+        classes = self.predictor.classes
         table: dict[str, object] = {
             "prediction": np.array([*classes, None], object)[answers.predicted],
             **{f"p_{name}": p for name, p in zip(classes, answers.probabilities.T, strict=True)},

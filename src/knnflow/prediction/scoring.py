@@ -9,18 +9,19 @@ from knnflow.dataset.cells import Texts
 from knnflow.dataset.new_cases import Batch
 from knnflow.errors import InputError, listing
 from knnflow.evaluation.fingerprints import Keys, row_keys
-from knnflow.evaluation.scores import Outcomes, measure
-from knnflow.evaluation.summary import Performance
+from knnflow.evaluation.scores.classes import Outcomes, measure
+from knnflow.evaluation.scores.summary import Performance
 from knnflow.evaluation.twins import recognisable
+from knnflow.model.answers import NO_PREDICTION, Answers
 from knnflow.model.cases import Cases, Ints
-from knnflow.model.classifier import NO_PREDICTION, Answers, Classifier
-from knnflow.model.labels import Labels
+from knnflow.model.predictor import Predictor
+from knnflow.model.targets import Labels
 
 _MAX_UNKNOWN_CLASSES = 100
 
 
 def score_batches(
-    classifier: Classifier,
+    predictor: Predictor,
     training_ids: Iterable[str],
     answered: Iterable[tuple[Batch, Answers]],
     tell: Callable[[str], None],
@@ -37,16 +38,16 @@ def score_batches(
         keys.append(row_keys(batch.cases.values))
         answers.append(answer)
         shared_ids += 0 if batch.ids is None else sum(id in known_ids for id in batch.ids)
-    truth = _labels(np.concatenate(diagnoses), classifier.voter.labels)
+    truth = _labels(np.concatenate(diagnoses), predictor.target)
     labelled = np.flatnonzero(truth.codes >= 0)
     if not len(labelled):
         raise InputError(
             "No case has a label, so there is nothing to score. Use `knnflow predict`."
         )
-    outcomes = Outcomes.of(Answers.joined(answers), truth, _patients(np.concatenate(groups)))
+    outcomes = Outcomes.of(answers[0].joined(answers), truth, _patients(np.concatenate(groups)))
     outcomes = outcomes.take(labelled)
-    seen = _seen_in_training(classifier.voter.cases, np.concatenate(keys)[labelled])
-    for caveat in _caveats(outcomes, len(truth.codes), len(classifier.classes), seen, shared_ids):
+    seen = _seen_in_training(predictor.cases, np.concatenate(keys)[labelled])
+    for caveat in _caveats(outcomes, len(truth.codes), len(predictor.classes), seen, shared_ids):
         tell(caveat)
     return measure(outcomes)
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.evaluation.intervals import wilson
-from knnflow.evaluation.scores import Outcomes
-from knnflow.evaluation.summary import Performance
+from knnflow.evaluation.scores.classes import Outcomes
+from knnflow.evaluation.scores.intervals import wilson
+from knnflow.evaluation.scores.summary import Performance
 from knnflow.model.cases import Bools, Floats, thinned
 from knnflow.report.chart import (
     COLOURS,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from knnflow.evaluation.nested import MIN_SUBGROUP
+from knnflow.evaluation.scores.nested import MIN_SUBGROUP
 from knnflow.model.cases import Cases, Column, Floats, Ints, thinned
-from knnflow.model.labels import Labels
 from knnflow.model.scaling import fit_scaler
+from knnflow.model.targets import Labels
 from knnflow.report.chart import COLOURS, Chart, Spec, axis, label, largest, named_axis, numbers
 from knnflow.store.details import TableRecord
 from knnflow.store.training import Training
@@ -74,7 +74,7 @@ def correlation_map(training: Training) -> Chart:
 
 
 def distributions(training: Training) -> list[Chart]:
-    cases, labels = training.sample.cases, training.sample.labels
+    cases, labels = training.sample.cases, training.sample.target
     shown = largest(labels.counts())
     members = [thinned(np.flatnonzero(labels.codes == code), _ROWS // 4) for code in shown]
     charts = []

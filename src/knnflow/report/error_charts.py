@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from knnflow.evaluation.summary import Performance
+from knnflow.evaluation.scores.summary import Performance
 from knnflow.model.cases import Floats, thinned
 from knnflow.report.chart import (
     COLOURS,
@@ -57,11 +57,11 @@ def case_map(training: Training) -> Chart:
     outcomes, sample = training.held_out.outcomes, training.sample
     entries = thinned(np.flatnonzero(outcomes.repeats == 0), _MAP_CASES)
     cases = sample.cases.take(training.held_out.rows[entries]).only(training.selection.columns)
-    x, y = _flattened(training.classifier.voter.place(cases.values))
+    x, y = _flattened(training.predictor.points(cases))
     codes, wrong, classes = (
         outcomes.truth.codes[entries],
         ~outcomes.correct[entries],
-        sample.labels.classes,
+        sample.target.classes,
     )
     if len(classes) <= len(COLOURS):
         traces = [

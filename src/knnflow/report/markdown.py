@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from knnflow.errors import listing
-from knnflow.evaluation.summary import SCORE_TITLES
+from knnflow.evaluation.scores.summary import SCORE_TITLES
 from knnflow.report import wording
 from knnflow.store.details import ScoresRecord
 from knnflow.store.summary import RunSummary

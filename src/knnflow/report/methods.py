@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from knnflow.config.loading import changed_from_defaults
 from knnflow.errors import listing
-from knnflow.evaluation.summary import SCORE_TITLES
+from knnflow.evaluation.scores.summary import SCORE_TITLES
 from knnflow.store.records import Manifest
 from knnflow.store.training import Training
 

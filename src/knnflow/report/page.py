@@ -9,8 +9,8 @@ from typing import Any
 import jinja2
 
 from knnflow.dataset.roles import ASKED
-from knnflow.evaluation.changes import Changes
-from knnflow.evaluation.summary import SCORE_TITLES, score_changes
+from knnflow.evaluation.promotion.changes import Changes
+from knnflow.evaluation.scores.summary import SCORE_TITLES, score_changes
 from knnflow.report import curves, data_charts, error_charts, methods, search_charts, wording
 from knnflow.report.chart import COLOURS
 from knnflow.store.records import Manifest
@@ -57,7 +57,7 @@ def _search(training: Training) -> dict[str, Any]:
 def _charts(training: Training, manifest: Manifest) -> dict[str, Any]:
     outcomes, performance = training.held_out.outcomes, training.scores.assessment.performance
     return {
-        "balance": data_charts.class_balance(training.sample.labels),
+        "balance": data_charts.class_balance(training.sample.target),
         "correlations": data_charts.correlation_map(training),
         "frequency": data_charts.selection_frequency(training.table_record),
         "distributions": data_charts.distributions(training),

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from knnflow.evaluation.summary import SCORE_TITLES
+from knnflow.evaluation.scores.summary import SCORE_TITLES
 from knnflow.report.chart import COLOURS, DASHES, Chart, axis, line, numbers
 from knnflow.store.training import Training
 

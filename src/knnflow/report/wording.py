@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from knnflow.evaluation.summary import Performance
+from knnflow.evaluation.scores.summary import Performance
 from knnflow.store.details import ScoresRecord
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from knnflow.config.loading import flattened
 from knnflow.errors import listing
-from knnflow.evaluation.summary import ScoreChange, score_changes
+from knnflow.evaluation.scores.summary import ScoreChange, score_changes
 from knnflow.store.records import Manifest
 from knnflow.store.run import Run
 

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from knnflow.dataset.layout import Layout
-from knnflow.evaluation.summary import Assessment
+from knnflow.evaluation.scores.summary import Assessment
 from knnflow.store.records import Record
 
 

@@ -8,14 +8,14 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from knnflow.dataset.writing import as_csv
-from knnflow.evaluation.changes import reference
-from knnflow.evaluation.leaderboard import Leaderboard
+from knnflow.evaluation.promotion.changes import reference
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.scores import Outcomes
-from knnflow.evaluation.tuning import Tuning
+from knnflow.evaluation.scores.classes import Outcomes
+from knnflow.evaluation.search.leaderboard import Leaderboard
+from knnflow.evaluation.search.tuning import Tuning
 from knnflow.model.cases import Cases, Column, Floats, Ints, thinned
-from knnflow.model.classifier import Classifier
-from knnflow.model.labels import Labels
+from knnflow.model.predictor import Predictor
+from knnflow.model.targets import Labels
 from knnflow.store.model_files import packed, unpacked
 
 _REPLAYED_CASES = 16
@@ -71,7 +71,7 @@ def read_held_out(content: bytes, known: Labels) -> Outcomes:
 def reference_files(sample: Sample) -> dict[str, bytes]:
     """Some rows with every feature, against which the next run's table is compared."""
     kept = reference(sample)
-    arrays = {"cases": kept.cases.values, "labels": kept.labels.codes, "units": kept.units}
+    arrays = {"cases": kept.cases.values, "labels": kept.target.codes, "units": kept.units}
     arrays |= {"rows": kept.rows, "columns": kept.columns}
     return {
         "reference.json": _COLUMNS.dump_json(kept.cases.columns),
@@ -86,11 +86,11 @@ def read_reference(files: Mapping[str, bytes], known: Labels) -> Sample:
     return Sample(cases, labels, arrays["units"], arrays["rows"], arrays["columns"])
 
 
-def replay_file(classifier: Classifier) -> bytes:
+def replay_file(predictor: Predictor) -> bytes:
     """Answers for a few made-up cases, each pieced together from two training rows."""
-    rows = thinned(classifier.voter.cases.values, _REPLAYED_CASES)
+    rows = thinned(predictor.cases.values, _REPLAYED_CASES)
     cases = np.where(np.arange(rows.shape[1]) % 2, np.roll(rows, 1, axis=0), rows)
-    probabilities = classifier.classify(Cases(classifier.columns, cases)).probabilities
+    probabilities = predictor.predict(Cases(predictor.columns, cases)).probabilities
     return packed({"cases": cases, "probabilities": probabilities})
 
 

@@ -79,9 +79,9 @@ def _stale_sources(live: Run, settings: Settings) -> list[str]:
 
 def _content_hash(table: Table, sample: Sample) -> str:
     columns = [vars(column) for column in sample.cases.columns]
-    digest = hashlib.sha256(json.dumps([table.target, sample.labels.classes, columns]).encode())
+    digest = hashlib.sha256(json.dumps([table.target, sample.target.classes, columns]).encode())
     keys = row_keys(sample.cases.values)
-    for array in (keys, sample.labels.codes, sample.units):
+    for array in (keys, sample.target.codes, sample.units):
         digest.update(array.tobytes())
     for texts in (table.ids, table.subgroups):
         if texts is not None:

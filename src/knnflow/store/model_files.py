@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from knnflow.config.settings import VoteTies
 from knnflow.model.calibration import Calibration
 from knnflow.model.cases import Cases, Column
-from knnflow.model.classifier import Classifier
 from knnflow.model.decision import DecisionRule
 from knnflow.model.encoding import Encoder
-from knnflow.model.labels import Labels
+from knnflow.model.predictor import Predictor
 from knnflow.model.recipe import Recipe
 from knnflow.model.scaling import Scaler
 from knnflow.model.spaces import Projection
+from knnflow.model.targets import Labels
 from knnflow.model.voter import Voter
 from knnflow.store.records import Record
 
@@ -41,14 +41,14 @@ class ModelRecord(Record):
     offsets: list[float]
 
     @staticmethod
-    def of(classifier: Classifier) -> "ModelRecord":
-        voter, rule = classifier.voter, classifier.rule
+    def of(predictor: Predictor) -> "ModelRecord":
+        voter, rule = predictor.voter, predictor.rule
         return ModelRecord(
             recipe=voter.recipe,
             vote_ties=voter.vote_ties,
             surroundings=voter.surroundings,
-            columns=classifier.columns,
-            classes=classifier.classes,
+            columns=predictor.columns,
+            classes=predictor.classes,
             positive=rule.positive,
             threshold=rule.threshold,
             plausible=rule.plausible.tolist(),
@@ -65,17 +65,17 @@ class ModelRecord(Record):
         return DecisionRule(calibration, self.positive, self.threshold, plausible, self.strange)
 
 
-def model_files(classifier: Classifier) -> dict[str, bytes]:
-    voter = classifier.voter
+def model_files(predictor: Predictor) -> dict[str, bytes]:
+    voter = predictor.voter
     arrays = {"cases": voter.cases.values, "labels": voter.labels.codes}
     for part, scaler in (("scaler", voter.scaler), ("plain_scaler", voter.plain_scaler)):
         arrays |= _named(part, scaler.encoder, _ENCODER) | _named(part, scaler, _SCALER)
     arrays |= _named("projection", voter.projection, _PROJECTION)
     arrays |= _named("decorrelation", voter.decorrelation, _PROJECTION)
-    return {"model.json": ModelRecord.of(classifier).encoded(), "model.npz": packed(arrays)}
+    return {"model.json": ModelRecord.of(predictor).encoded(), "model.npz": packed(arrays)}
 
 
-def read_model(files: Mapping[str, bytes]) -> Classifier:
+def read_model(files: Mapping[str, bytes]) -> Predictor:
     record, arrays = (
         ModelRecord.model_validate_json(files["model.json"]),
         unpacked(files["model.npz"]),
@@ -91,7 +91,7 @@ def read_model(files: Mapping[str, bytes]) -> Classifier:
         plain_scaler=_scaler("plain_scaler", arrays),
         decorrelation=Projection(*_parts("decorrelation", arrays, _PROJECTION)),
     )
-    return Classifier(voter, record.rule())
+    return Predictor(voter, record.rule())
 
 
 def packed(arrays: Arrays) -> bytes:

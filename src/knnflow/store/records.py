@@ -10,8 +10,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from knnflow.errors import NewerStoreError, StoreError
-from knnflow.evaluation.summary import Scores
-from knnflow.model.recipe import Recipe
+from knnflow.evaluation.scores.summary import Scores
+from knnflow.model.recipe import Member, Recipe
 
 FORMAT = 1
 
@@ -69,6 +69,7 @@ class Manifest(Versioned):
     content_sha256: str
     method_sha256: str
     versions: dict[str, str]
+    members: list[Member] = []
     files: dict[str, str] = {}
 
     @property

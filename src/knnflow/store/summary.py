@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from knnflow.evaluation.summary import Scores
-from knnflow.model.recipe import Recipe
+from knnflow.evaluation.scores.summary import Scores
+from knnflow.model.recipe import Member, Recipe
 from knnflow.store.line import Line
 from knnflow.store.run import Run
 
@@ -32,6 +32,7 @@ class RunSummary:
     positive: str | None
     features: list[str]
     best: Recipe
+    members: list[Member]
     decision_threshold: float
     scores: Scores
     notes: list[str]
@@ -52,6 +53,7 @@ class RunSummary:
             positive=manifest.positive,
             features=manifest.features,
             best=manifest.best,
+            members=manifest.members or [Member(**vars(manifest.best), weight=1.0)],
             decision_threshold=manifest.decision_threshold,
             scores=manifest.scores,
             notes=manifest.notes,

@@ -14,11 +14,11 @@ from knnflow.config.training import Settings
 from knnflow.dataset.sources import Source
 from knnflow.dataset.table import Table
 from knnflow.dataset.writing import as_csv
-from knnflow.evaluation.nested import HeldOut
 from knnflow.evaluation.plan import Plan
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.tuning import Tuning
-from knnflow.model.classifier import Classifier
+from knnflow.evaluation.scores.nested import HeldOut
+from knnflow.evaluation.search.tuning import Tuning
+from knnflow.model.predictor import Predictor
 from knnflow.model.selection import Selection
 from knnflow.store import evidence_files as evidence
 from knnflow.store.details import ColumnRecord, ScoresRecord, TableRecord
@@ -41,7 +41,7 @@ class Training:
     tuning: Tuning
     held_out: HeldOut
     selection: Selection
-    classifier: Classifier
+    predictor: Predictor
 
     @cached_property
     def grid(self) -> pd.DataFrame:
@@ -64,7 +64,7 @@ class Training:
 
     @cached_property
     def table_record(self) -> TableRecord:
-        names, labels = [column.name for column in self.sample.cases.columns], self.sample.labels
+        names, labels = [column.name for column in self.sample.cases.columns], self.sample.target
         strengths = dict(zip(names, self.selection.correlations.clip(0).tolist(), strict=True))
         selected = dict(zip(names, self.held_out.selected.tolist(), strict=True))
         return TableRecord(
@@ -85,7 +85,7 @@ class Training:
         self, name: str, reasons: list[str], live: str | None, notes: list[str]
     ) -> Manifest:
         created, performance = datetime.now(UTC), self.scores.assessment.performance
-        used, threshold = set(self.classifier.columns), self.classifier.rule.threshold
+        used, threshold = set(self.predictor.columns), self.predictor.rule.threshold
         return Manifest(
             run_id=new_run_id(created),
             name=name,
@@ -94,10 +94,11 @@ class Training:
             reasons=reasons,
             compared_with=live,
             rows=len(self.sample),
-            classes=list(self.classifier.classes),
+            classes=list(self.predictor.classes),
             positive=performance.positive,
             features=[column.name for column in self.table.cases.columns if column in used],
             best=self.tuning.recipe,
+            members=list(self.predictor.members),
             decision_threshold=0.5 if threshold is None else threshold,
             scores=performance.scores,
             notes=[*self.table.notes, *self._twins_note(), *self.plan.notes, *notes],
@@ -113,7 +114,7 @@ class Training:
         rows, ids = self.sample.rows, self.table.ids
         numbers = self.table.row_numbers[rows]
         return {
-            **model_files(self.classifier),
+            **model_files(self.predictor),
             **evidence.reference_files(self.sample),
             "rows.npz": packed({"numbers": numbers}),
             "ids.json": json.dumps(None if ids is None else ids[rows].tolist()).encode(),
@@ -123,7 +124,7 @@ class Training:
             "held_out.csv": evidence.held_out_csv(
                 self.held_out.outcomes, numbers[self.held_out.rows]
             ),
-            "replay.npz": evidence.replay_file(self.classifier),
+            "replay.npz": evidence.replay_file(self.predictor),
         }
 
     def _twins_note(self) -> list[str]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from knnflow.errors import StoreError
-from knnflow.evaluation.changes import Changes, Contender, compare_tables
-from knnflow.evaluation.promotion import objections
+from knnflow.evaluation.promotion.changes import Changes, Contender, compare_tables
+from knnflow.evaluation.promotion.objections import objections
 from knnflow.store.evidence_files import read_reference
 from knnflow.store.line import Line
 from knnflow.store.model_files import read_model
@@ -48,7 +48,7 @@ def _has_other_cases(damaged: Run, training: Training) -> bool:
 
 def _trained(training: Training) -> Contender:
     return Contender(
-        classifier=training.classifier,
+        predictor=training.predictor,
         sample=training.sample,
         performance=training.scores.assessment.performance,
         leaks=training.table.leaks,
@@ -59,10 +59,10 @@ def _trained(training: Training) -> Contender:
 
 def _stored(run: Run) -> Contender:
     files = {name: run.read(name) for name in _COMPARED_FILES}
-    classifier = read_model(files)
+    predictor = read_model(files)
     return Contender(
-        classifier=classifier,
-        sample=read_reference(files, classifier.voter.labels),
+        predictor=predictor,
+        sample=read_reference(files, predictor.target),
         performance=run.scores.assessment.performance,
         leaks=tuple(run.table.leaks),
         dropped=tuple(run.manifest.settings["drop"]),

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from knnflow.errors import StoreError
-from knnflow.evaluation.scores import measure
-from knnflow.evaluation.summary import Estimate
+from knnflow.evaluation.scores.classes import measure
+from knnflow.evaluation.scores.summary import Estimate
 from knnflow.model.cases import Cases
 from knnflow.store.evidence_files import read_held_out, read_replay
 from knnflow.store.line import Line
@@ -52,13 +52,13 @@ def verify_runs(runs: Iterable[Run]) -> list[Finding]:
 def _verify(run: Run) -> None:
     """Check the checksums, recompute the scores and replay predictions."""
     files = run.read_all()
-    classifier = read_model(files)
-    scores = measure(read_held_out(files["held_out.csv"], classifier.voter.labels)).scores
+    predictor = read_model(files)
+    scores = measure(read_held_out(files["held_out.csv"], predictor.target)).scores
     for name, stored in run.manifest.scores.items():
         if not _agree(scores[name], stored):
             raise run.damaged(f"its held-out predictions give {name} {scores[name]}, not {stored}")
     cases, expected = read_replay(files["replay.npz"])
-    found = classifier.classify(Cases(classifier.columns, cases)).probabilities
+    found = predictor.predict(Cases(predictor.columns, cases)).probabilities
     if not np.allclose(found, expected, rtol=0, atol=_ROUNDING, equal_nan=True):
         raise run.damaged("its model no longer gives the predictions that were stored with it")
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from knnflow.config.training import Score
 from knnflow.model.cases import Bools, Floats, Ints
-from knnflow.model.labels import Labels
+from knnflow.model.targets import Labels
 
 
 def negative_brier(shares: Floats, winners: Ints, truth: Labels) -> Floats:

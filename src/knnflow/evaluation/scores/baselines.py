@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from knnflow.evaluation.folds import Fold, stratified_share
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.tuning import poll
+from knnflow.evaluation.search.tuning import poll
 from knnflow.model.cases import Floats
 from knnflow.model.recipe import Recipe
 from knnflow.model.scaling import fit_scaler
@@ -21,7 +21,7 @@ _REGRESSION_ROWS = 20_000
 
 
 def majority_class(sample: Sample, fold: Fold, jobs: int) -> Floats:
-    shares = sample.labels.take(fold.train).counts() / len(fold.train)
+    shares = sample.target.take(fold.train).counts() / len(fold.train)
     return np.tile(shares, (len(fold.test), 1))
 
 
@@ -31,15 +31,15 @@ def classic_recipe(sample: Sample, fold: Fold, jobs: int) -> Floats:
 
 
 def logistic_regression(sample: Sample, fold: Fold, jobs: int) -> Floats:
-    codes = sample.labels.codes[fold.train]
+    codes = sample.target.codes[fold.train]
     if len(np.unique(codes)) < 2:
         return majority_class(sample, fold, jobs)
     train = sample.take(fold.train[stratified_share(codes, _REGRESSION_ROWS / len(codes))])
     scaler = fit_scaler(train.cases)
     model = LogisticRegression(max_iter=1000).fit(
-        scaler.apply(train.cases.values), train.labels.codes
+        scaler.apply(train.cases.values), train.target.codes
     )
-    probabilities = np.zeros((len(fold.test), len(sample.labels.classes)))
+    probabilities = np.zeros((len(fold.test), len(sample.target.classes)))
     probabilities[:, model.classes_] = model.predict_proba(
         scaler.apply(sample.cases.values[fold.test])
     )

@@ -6,13 +6,14 @@ import numpy as np
 
 from knnflow.config.settings import VoteTies
 from knnflow.evaluation.folds import Fold, first_pass, share_of, split, stratified_share, whole_deal
-from knnflow.evaluation.grid import Grid, Setup, tally
-from knnflow.evaluation.leaderboard import Leaderboard
 from knnflow.evaluation.plan import SCREENING_ROWS, SEARCH_CASES, SHORTLIST, Plan
 from knnflow.evaluation.sample import Sample
+from knnflow.evaluation.search.grid import Grid, Setup, tally
+from knnflow.evaluation.search.leaderboard import Leaderboard
 from knnflow.evaluation.workers import Workers
 from knnflow.model.cases import Ints, thinned
 from knnflow.model.decision import DecisionRule, cases_needed, fit_decision_rule
+from knnflow.model.predictor import Predictor
 from knnflow.model.recipe import Recipe
 from knnflow.model.voter import Ballots, follow_recipe
 
@@ -44,6 +45,13 @@ def tune(sample: Sample, plan: Plan, workers: Workers, folds: list[Fold] | None 
     return Tuning(leaderboard, screening, rule)
 
 
+def fit_predictor(sample: Sample, plan: Plan, workers: Workers) -> Predictor:
+    """The whole procedure: the search, the decision rule, and the fit on all of these rows."""
+    tuning = tune(sample, plan, workers)
+    voter = follow_recipe(sample.cases, sample.target, tuning.recipe, plan.search.vote_ties)[1]
+    return Predictor(voter, tuning.rule)
+
+
 def poll(sample: Sample, fold: Fold, how: tuple[Recipe, VoteTies], jobs: int) -> Ballots:
     """Follow a recipe on a fold's training rows, and poll for its held-out rows."""
     return select_and_poll(sample, fold, how, jobs)[1]
@@ -54,7 +62,7 @@ def select_and_poll(
 ) -> tuple[Ints, Ballots]:
     """As `poll`, with the columns that the fold selected."""
     train = sample.take(fold.train)
-    columns, voter = follow_recipe(train.cases, train.labels, *how)
+    columns, voter = follow_recipe(train.cases, train.target, *how)
     return columns, voter.consult(sample.cases.take(fold.test).only(columns).values, jobs)
 
 
@@ -66,8 +74,8 @@ def _compare(sample: Sample, folds: list[Fold], grid: Grid, workers: Workers) ->
 
 
 def _screening_folds(sample: Sample, plan: Plan) -> list[Fold]:
-    share = min(share_of(sample.labels, SCREENING_ROWS), 2 * SCREENING_ROWS / len(sample))
-    rows = stratified_share(sample.labels.codes, share)
+    share = min(share_of(sample.target, SCREENING_ROWS), 2 * SCREENING_ROWS / len(sample))
+    rows = stratified_share(sample.target.codes, share)
     return [fold.within(rows) for fold in split(sample.take(rows), plan.count, 1, plan.seed)]
 
 
@@ -91,11 +99,11 @@ def _fit_rule(
     def polled(folds: list[Fold]) -> Ballots:
         return Ballots.joined(workers.map(poll, sample, folds, (recipe, plan.search.vote_ties)))
 
-    truth = sample.labels.take(np.concatenate([fold.test for fold in folds]))
+    truth = sample.target.take(np.concatenate([fold.test for fold in folds]))
     rule = fit_decision_rule(
         polled(folds), truth, calibrate=plan.calibrate, confidence=plan.confidence
     )
-    if plan.min_sensitivity is None or sample.labels.positive not in sample.labels.codes:
+    if plan.min_sensitivity is None or sample.target.positive not in sample.target.codes:
         return rule
     return rule.reaching(
         plan.min_sensitivity, polled(_positive_folds(sample, plan, plan.min_sensitivity))
@@ -104,7 +112,7 @@ def _fit_rule(
 
 def _positive_folds(sample: Sample, plan: Plan, sensitivity: float) -> list[Fold]:
     """Folds that hold out positive cases only: a capped sample of all rows may have too few."""
-    is_positive = sample.labels.codes == sample.labels.positive
+    is_positive = sample.target.codes == sample.target.positive
     enough = max(SEARCH_CASES, 10 * cases_needed(sensitivity)) if plan.shortcuts else len(sample)
     chosen = thinned(np.flatnonzero(is_positive), enough)
     dealt = replace(plan, repeats=1, shortcuts=False).search_folds(sample)

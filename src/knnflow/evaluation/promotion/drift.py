@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.evaluation.intervals import effective_size
 from knnflow.evaluation.sample import Sample
+from knnflow.evaluation.scores.intervals import effective_size
 from knnflow.model.cases import UNSEEN, Cases, Column, Floats
 from knnflow.model.names import key
 
@@ -41,9 +41,9 @@ def aligned(cases: Cases, columns: tuple[Column, ...]) -> Cases:
 
 def shifts(before: Sample, after: Sample) -> list[Shift]:
     """Compare tables whose classes are coded alike. A change in their mix is not a shift."""
-    columns, classes = before.cases.columns, len(after.labels.classes)
-    mixes = [np.bincount(sample.labels.codes, minlength=classes) for sample in (before, after)]
-    weights = (mixes[1] / np.maximum(mixes[0], 1))[before.labels.codes]
+    columns, classes = before.cases.columns, len(after.target.classes)
+    mixes = [np.bincount(sample.target.codes, minlength=classes) for sample in (before, after)]
+    weights = (mixes[1] / np.maximum(mixes[0], 1))[before.target.codes]
     surprise = math.log(2 * len(columns) / _FALSE_ALARMS) / 2
     old_rows, new_rows = (len(sample) / effective_size(sample.units) for sample in (before, after))
     values = zip(

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from knnflow.evaluation.baselines import BASELINES
 from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.plan import Plan
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.scores import Outcomes, accuracy_gain, measure
-from knnflow.evaluation.summary import Assessment, Baseline, Estimate, Performance
-from knnflow.evaluation.tuning import select_and_poll, tune
+from knnflow.evaluation.scores.baselines import BASELINES
+from knnflow.evaluation.scores.classes import Outcomes, accuracy_gain, measure
+from knnflow.evaluation.scores.summary import Assessment, Baseline, Estimate, Performance
+from knnflow.evaluation.search.tuning import select_and_poll, tune
 from knnflow.evaluation.workers import Workers
 from knnflow.model.cases import Floats, Ints
 from knnflow.model.decision import Verdicts
@@ -67,7 +67,7 @@ def cross_validate(sample: Sample, plan: Plan, workers: Workers) -> HeldOut:
     rows, sizes = np.concatenate([f.test for f in folds]), [len(f.test) for f in folds]
     verdicts = [result.verdicts for result in results]
     outcomes = Outcomes(
-        truth=sample.labels.take(rows),
+        truth=sample.target.take(rows),
         probabilities=np.concatenate([v.probabilities for v in verdicts]),
         predicted=np.concatenate([v.predicted for v in verdicts]),
         uncertain=np.concatenate([v.uncertain for v in verdicts]),

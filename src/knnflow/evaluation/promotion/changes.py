@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from knnflow.evaluation.drift import Shift, aligned, shifts
 from knnflow.evaluation.fingerprints import Keys, occurrences, row_keys
 from knnflow.evaluation.folds import stratified_share
+from knnflow.evaluation.promotion.drift import Shift, aligned, shifts
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.scores import Outcomes, measure
-from knnflow.evaluation.summary import Performance
+from knnflow.evaluation.scores.classes import Outcomes, measure
+from knnflow.evaluation.scores.summary import Performance
 from knnflow.evaluation.twins import recognisable
 from knnflow.model.cases import Cases, Ints
-from knnflow.model.classifier import Classifier
-from knnflow.model.labels import Labels
 from knnflow.model.names import key
+from knnflow.model.predictor import Predictor
+from knnflow.model.targets import Labels
 
 _COMPARED_ROWS = 2_000
 
@@ -28,7 +28,7 @@ class Contender:
     `method` is equal for two runs with the same settings.
     """
 
-    classifier: Classifier
+    predictor: Predictor
     sample: Sample
     performance: Performance
     leaks: tuple[str, ...]
@@ -37,17 +37,17 @@ class Contender:
 
     @property
     def rows(self) -> int:
-        return len(self.classifier.voter.cases)
+        return len(self.predictor.cases)
 
     @property
     def class_counts(self) -> dict[str, int]:
         """By the class's name in any letter case."""
-        labels = self.classifier.voter.labels
+        labels = self.predictor.target
         return dict(zip(map(str.casefold, labels.classes), labels.counts().tolist(), strict=True))
 
     @property
     def used(self) -> list[str]:
-        return [column.name for column in self.classifier.columns]
+        return [column.name for column in self.predictor.columns]
 
 
 @dataclass(frozen=True)
@@ -67,43 +67,43 @@ class Changes:
 
 
 def compare_tables(live: Contender, new: Contender, jobs: int = 1) -> Changes:
-    table = replace(new.sample, labels=_in_classes_of(live.sample.labels, new.sample.labels))
+    table = replace(new.sample, target=_in_classes_of(live.sample.target, new.sample.target))
     known, known_codes = (
-        _in_shared_columns(live.classifier, table),
-        live.classifier.voter.labels.codes,
+        _in_shared_columns(live.predictor, table),
+        live.predictor.target.codes,
     )
     before, after = row_keys(known.values), row_keys(aligned(table.cases, known.columns).values)
     is_new = _occurrence(after) >= occurrences(after, among=before)
     recognised = recognisable(known.values, before, after)
     labelled_before = before[recognised] + known_codes[recognised].astype(np.uint64)
-    as_before = occurrences(labelled_before, among=after + table.labels.codes.astype(np.uint64))
+    as_before = occurrences(labelled_before, among=after + table.target.codes.astype(np.uint64))
     parts, matched = [np.arange(len(table))], int((~is_new).sum())
     # Among few distinct rows, those left unmatched are a biased lot, unless all were appended.
     if 0 < matched < len(table) and (2 * len(recognised) >= matched or matched == len(before)):
         parts.append(np.flatnonzero(is_new))
-    samples = [table.take(rows[_some(table.labels.codes[rows])]) for rows in parts]
+    samples = [table.take(rows[_some(table.target.codes[rows])]) for rows in parts]
     return Changes(
         live=live,
         new_rows=int(is_new.sum()),
         recognised=len(recognised),
         relabelled=int((as_before == 0).sum()),
         shifts=_worst_shifts(live.sample, samples),
-        trials=[_trial(live.classifier, sample, jobs) for sample in samples],
+        trials=[_trial(live.predictor, sample, jobs) for sample in samples],
     )
 
 
 def reference(sample: Sample) -> Sample:
     """As much of a table as the next run's comparison needs."""
-    return sample.take(_some(sample.labels.codes))
+    return sample.take(_some(sample.target.codes))
 
 
 def _some(codes: Ints) -> Ints:
     return stratified_share(codes, _COMPARED_ROWS / len(codes))
 
 
-def _in_shared_columns(live: Classifier, table: Sample) -> Cases:
+def _in_shared_columns(live: Predictor, table: Sample) -> Cases:
     present = {key(column.name) for column in table.cases.columns}
-    return live.voter.cases.only(np.flatnonzero([key(c.name) in present for c in live.columns]))
+    return live.cases.only(np.flatnonzero([key(c.name) in present for c in live.columns]))
 
 
 def _in_classes_of(known: Labels, labels: Labels) -> Labels:
@@ -127,6 +127,6 @@ def _worst_shifts(before: Sample, samples: list[Sample]) -> list[Shift]:
     return sorted(worst, key=lambda shift: (not shift.alarm, -shift.distance))
 
 
-def _trial(classifier: Classifier, sample: Sample, jobs: int) -> Performance:
-    answers = classifier.classify(aligned(sample.cases, classifier.columns), jobs)
-    return measure(Outcomes.of(answers, sample.labels, sample.units))
+def _trial(predictor: Predictor, sample: Sample, jobs: int) -> Performance:
+    answers = predictor.predict(aligned(sample.cases, predictor.columns), jobs)
+    return measure(Outcomes.of(answers, sample.target, sample.units))

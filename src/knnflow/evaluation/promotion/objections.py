@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterator
 
 from knnflow.errors import listing
-from knnflow.evaluation.changes import Changes, Contender
-from knnflow.evaluation.summary import SCORE_TITLES, Estimate, Performance
+from knnflow.evaluation.promotion.changes import Changes, Contender
+from knnflow.evaluation.scores.summary import SCORE_TITLES, Estimate, Performance
 from knnflow.model.names import key
 
 _WORSE_BY = 0.01
@@ -39,7 +39,7 @@ def _guessing(new: Contender) -> Iterator[str]:
         yield f"It is no better than guessing: the interval of its ROC AUC, {area}, reaches 0.5."
     scores = new.performance.scores
     found, cleared = scores.get("sensitivity"), scores.get("specificity")
-    has_threshold = new.classifier.rule.threshold is not None
+    has_threshold = new.predictor.rule.threshold is not None
     if has_threshold and found and cleared and found.value + cleared.low <= 1:
         yield (
             f"At its threshold it is no better than guessing: specificity is {cleared}. "
@@ -51,12 +51,12 @@ def _other_classes(new: Contender, changes: Changes) -> Iterator[str]:
     before, after = changes.live.class_counts, new.class_counts
     if before.keys() != after.keys():
         # A label on a row or two may be a remark that was typed into the wrong cell.
-        labels = new.sample.labels.classes
+        labels = new.sample.target.classes
         named = [
             n for n in labels if n.casefold() in before or after[n.casefold()] >= _NAMED_CLASS_ROWS
         ]
         rare = [f"{len(labels) - len(named)} more on very few rows"] * (len(named) < len(labels))
-        known = listing(changes.live.sample.labels.classes)
+        known = listing(changes.live.sample.target.classes)
         yield f"Its classes are {listing([*named, *rare])}, but the live run's are {known}."
 
 
@@ -64,7 +64,7 @@ def _lost_rows(new: Contender, changes: Changes) -> Iterator[str]:
     if 2 * new.rows < changes.live.rows:
         yield f"It has lost most of the rows: {new.rows:,}, down from {changes.live.rows:,}."
         return
-    for name in changes.live.sample.labels.classes:
+    for name in changes.live.sample.target.classes:
         before, now = (run.class_counts.get(name.casefold()) for run in (changes.live, new))
         # Counts vary by their square root, so a small class can halve by chance.
         if before and now and 3 * now < before and before - now > 4 * math.sqrt(before + now):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knnflow.evaluation.summary import Estimate
+from knnflow.evaluation.scores.summary import Estimate
 from knnflow.model.cases import Floats, Ints
 
 Z = 1.959964

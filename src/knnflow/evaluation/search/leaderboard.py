@@ -8,7 +8,7 @@ import numpy as np
 from knnflow.config.settings import Distance, Weights
 from knnflow.config.training import Score, Space
 from knnflow.errors import InputError
-from knnflow.evaluation.criteria import ratio
+from knnflow.evaluation.search.criteria import ratio
 from knnflow.model.cases import Floats, Ints
 from knnflow.model.recipe import Recipe
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from knnflow.evaluation import intervals
-from knnflow.evaluation.criteria import brier_range, concordance, scored_classes
-from knnflow.evaluation.summary import ClassScores, Estimate, Flagged, Performance, Scores
+from knnflow.evaluation.scores import intervals
+from knnflow.evaluation.scores.summary import ClassScores, Estimate, Flagged, Performance, Scores
+from knnflow.evaluation.search.criteria import brier_range, concordance, scored_classes
+from knnflow.model.answers import NO_PREDICTION, Answers
 from knnflow.model.cases import Bools, Floats, Ints
-from knnflow.model.classifier import NO_PREDICTION, Answers
-from knnflow.model.labels import Labels
+from knnflow.model.targets import Labels
 
 FOLD_DEPENDENCE = 1.5
 """Folds train on each other's rows, so their errors go together.

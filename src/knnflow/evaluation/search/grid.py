@@ -9,15 +9,15 @@ import numpy as np
 
 from knnflow.config.settings import Distance
 from knnflow.config.training import Search
-from knnflow.evaluation.criteria import CRITERIA, accuracy
 from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.sample import Sample
+from knnflow.evaluation.search.criteria import CRITERIA, accuracy
 from knnflow.model.cases import Cases, Floats
-from knnflow.model.labels import Labels
 from knnflow.model.recipe import Recipe
 from knnflow.model.scaling import fit_scaler
 from knnflow.model.selection import correlations, strong_enough
 from knnflow.model.spaces import Spaces, takes_logs
+from knnflow.model.targets import Labels
 from knnflow.neighbors import Index, Neighbourhood, vote
 
 _SHARES_AT_ONCE = 4_000_000
@@ -65,7 +65,7 @@ def tally(sample: Sample, fold: Fold, grid: Grid, jobs: int) -> Floats:
     """Shape (recipes, 1 + terms): accuracy, then the terms of the score that chooses."""
     # Held-out rows follow the training rows, so that each transform is applied in one call.
     cases = sample.cases.take(np.concatenate([fold.train, fold.test]))
-    labels, truth = sample.labels.take(fold.train), sample.labels.take(fold.test)
+    labels, truth = sample.target.take(fold.train), sample.target.take(fold.test)
     strengths = correlations(cases.take(slice(len(fold.train))), labels)
     by_columns: dict[tuple[bytes, str, Distance], Floats] = {}
     tallies = []

@@ -1,0 +1,1 @@
+"""The promotion check: the evidence against making a new model live."""

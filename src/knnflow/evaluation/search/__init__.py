@@ -1,0 +1,1 @@
+"""The grid search, and the choice of a panel and a decision rule from its held-out votes."""
