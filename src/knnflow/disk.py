@@ -1,0 +1,89 @@
+"""Writes that a kill, a power cut or a full disk cannot leave half done. All are owner-only."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from knnflow.errors import StoreError
+
+LEFTOVER = ".unfinished-"
+"""Starts the name of whatever is still being written."""
+
+
+def publish_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Make the folder appear whole, or not at all."""
+    with writing(folder):
+        staging = Path(tempfile.mkdtemp(prefix=LEFTOVER, dir=folder.parent))
+        try:
+            for name, content in files.items():
+                _write(staging / name, [content])
+            _sync(staging)
+            staging.rename(folder)
+            _sync(folder.parent)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def replace_file(path: Path, pieces: Iterable[bytes]) -> None:
+    """Write a file so that a reader sees the old content or the new."""
+    with writing(path), staged(path.parent, pieces) as draft:
+        move_into_place(draft, path)
+
+
+@contextmanager
+def staged(folder: Path, pieces: Iterable[bytes]) -> Iterator[Path]:
+    """A complete hidden file, which is deleted unless it is moved into place."""
+    draft = folder / f"{LEFTOVER}{os.urandom(8).hex()}"
+    try:
+        _write(draft, pieces)
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def move_into_place(draft: Path, path: Path) -> None:
+    draft.replace(path)
+    _sync(path.parent)
+
+
+def remove_folder(folder: Path) -> None:
+    """Rename first, so that a half-deleted run is never taken for a damaged one."""
+    with writing(folder):
+        shutil.rmtree(folder.rename(folder.with_name(LEFTOVER + folder.name)))
+
+
+def clear_leftovers(parent: Path) -> None:
+    """Delete what killed writers left. The caller holds the lock that writers take."""
+    for path in parent.glob(f"{LEFTOVER}*"):
+        with writing(path):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write {path}: {error.strerror or error}. What was there is unharmed."
+        ) from error
+
+
+def _write(path: Path, pieces: Iterable[bytes]) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.writelines(pieces)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync(folder: Path) -> None:
+    # Windows and many network shares cannot sync a folder. The rename has happened regardless.
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
