@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.harness import print_table
-from knnflow.store.disk import LEFTOVER
+from knnflow.disk import LEFTOVER
 
 COMMAND = [sys.executable, "-m", "knnflow"]
 TRAIN = [*COMMAND, "train", "iris", "--force", "--json", "--set=search.spaces=standard"]

@@ -63,6 +63,20 @@ def clear_leftovers(parent: Path) -> None:
 
 
 @contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for the lock at this path, and hold it. A process that dies gives it up."""
+    from filelock import FileLock  # Slow to import, and readers never need it.
+
+    lock = FileLock(path, mode=0o600)
+    with writing(path.parent):
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
 def writing(path: Path) -> Iterator[None]:
     try:
         yield

@@ -6,7 +6,7 @@ import sys
 
 import knnflow
 from benchmarks import faults
-from knnflow.store.disk import LEFTOVER
+from knnflow.disk import LEFTOVER
 from tests.server.support import finish, python, states
 from tests.tables import QUICK, clinic
 

@@ -105,10 +105,10 @@ def test_a_damaged_history_hides_no_run_and_promote_mends_it(cli, train):
 def test_a_newer_format_is_refused_and_left_alone(cli, train, workplace, file):
     run = train(clinic())
     [path] = (workplace / "artifacts").glob(file)
-    path.write_text(json.dumps({"format": 2, "changes": "of another kind"}))
+    path.write_text(json.dumps({"format": 3, "changes": "of another kind"}))
     for command in (["show"], ["runs"], ["verify"], ["promote", run.run_id]):
         result = cli(*command)
-        assert (result.status, "format 2" in result.err) == (1, True)
+        assert (result.status, "format 3" in result.err) == (1, True)
     with pytest.raises(knnflow.KnnflowError, match="Upgrade knnflow"):
         train(clinic(seed=1))
     assert (run.path / SEAL).exists()

@@ -5,7 +5,7 @@ from typing import Literal
 from cyclopts import App, Group, Parameter
 
 from knnflow import __version__
-from knnflow.cli import inspecting, managing, predicting, serving, training
+from knnflow.cli import evaluating, inspecting, managing, predicting, serving, training
 
 app = App(
     name="knnflow",
@@ -17,7 +17,7 @@ app = App(
 
 _GROUPS = {
     "Train": (training.train, training.retrain, training.validate, serving.schedule),
-    "Use": (predicting.predict, predicting.evaluate),
+    "Use": (predicting.predict, evaluating.evaluate),
     "Inspect": (
         inspecting.runs,
         inspecting.show,

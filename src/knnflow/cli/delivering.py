@@ -13,8 +13,8 @@ import pandas as pd
 
 from knnflow.cli.output import note, print_table, say
 from knnflow.dataset.writing import as_csv
+from knnflow.disk import replace_file
 from knnflow.errors import InputError
-from knnflow.store.disk import replace_file
 
 _EXPLANATION = ["vote", "neighbors"]
 _TERMINAL_ROWS, _TERMINAL_CLASSES = 1_000, 4

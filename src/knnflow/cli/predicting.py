@@ -1,14 +1,13 @@
-"""The commands that use a model: `predict` and `evaluate`."""
+"""The command that uses a model: `predict`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from knnflow.cli.options import JsonOption, NameOption, RunOption, SetOption, StoreOption
-from knnflow.cli.output import note, print_json, say
+from knnflow.cli.output import note
 from knnflow.config.threads import bounded_threads
 
 if TYPE_CHECKING:
@@ -36,44 +35,12 @@ def predict(
     from knnflow.cli.delivering import check_output, deliver
 
     check_output(output, file)
-    model, read = _model_for(file, name, run, assignments, store)
+    model, read = model_for(file, name, run, assignments, store)
     with bounded_threads(model.jobs):
         deliver(model.predict_batches(file, explain=explain, read=read, tell=note), output, json)
 
 
-def evaluate(
-    file: Cases,
-    /,
-    *,
-    name: NameOption = None,
-    run: RunOption = None,
-    assignments: SetOption = (),
-    store: StoreOption = None,
-    json: JsonOption = False,
-) -> None:
-    """Score a stored model on labelled cases."""
-    from knnflow.cli.describing import print_confusion, print_performance
-
-    model, read = _model_for(file, name, run, assignments, store)
-    with bounded_threads(model.jobs):
-        performance = model.evaluate(file, read=read, tell=note)
-    if json:
-        figures = asdict(performance)
-        about = {
-            "run_id": model.run_id,
-            "name": model.run.manifest.name,
-            "rows": figures.pop("cases"),
-        }
-        print_json(
-            about | figures | {"classes": list(figures["classes"]), "by_class": figures["classes"]}
-        )
-        return
-    say(f"Run {model.run_id} on {performance.cases:,} labelled cases", style="bold")
-    print_performance(performance)
-    print_confusion(performance)
-
-
-def _model_for(
+def model_for(
     file: str, name: str | None, run: str | None, assignments: Sequence[str], store: str | None
 ) -> tuple["Model", "Read"]:
     from knnflow.config.loading import assignment, prediction_settings

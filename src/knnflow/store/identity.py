@@ -68,7 +68,14 @@ def refuse_another_table(line: Line, table: Table) -> None:
 
 
 def _unchanged(run: Run, notes: list[str]) -> RunSummary:
-    return replace(RunSummary.of(run), status="unchanged", reasons=[], notes=notes)
+    return replace(
+        RunSummary.of(run),
+        status="unchanged",
+        reasons=[],
+        notes=notes,
+        alerts=[],
+        changed_decisions=None,
+    )
 
 
 def _stale_sources(live: Run, settings: Settings) -> list[str]:

@@ -2,19 +2,34 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
 
+from knnflow import disk
 from knnflow.errors import InputError, StoreError
-from knnflow.store import disk
-from knnflow.store.records import Change, History, Manifest
+from knnflow.evaluation.monitoring.checkup import Checkup
+from knnflow.store.format1.names import given_name
+from knnflow.store.records import (
+    FORMAT,
+    Action,
+    Change,
+    History,
+    Manifest,
+    Names,
+    TrackRecord,
+    Versioned,
+)
 from knnflow.store.run import Run, sealed
 
-HISTORY = "live.json"
+MARKER = "store.json"
+"""Lies in the store's own folder, and tells a release whether it can read the store."""
+
+HISTORY, NAMES, TRACK_RECORD = "live.json", "name.json", "track_record.json"
+REDRAWN_REPORTS = "reports"
+
 _RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 
 
@@ -25,13 +40,27 @@ def new_run_id(created: datetime) -> str:
 
 @dataclass(frozen=True)
 class Line:
-    """Readers take no lock: every change is one atomic rename."""
+    """A line of runs: all that were trained under one name, in a folder of their own.
+
+    Readers take no lock, since every change is one atomic rename.
+    """
 
     path: Path
 
     @property
     def name(self) -> str:
-        return self.path.name
+        names = self.recorded_names()
+        return names.name if names else self.path.name
+
+    def recorded_names(self) -> Names | None:
+        """None for a line that only format 1 has written to."""
+        with suppress(OSError, StoreError):
+            return Names.decoded((self.path / NAMES).read_bytes(), self.path / NAMES)
+        return None
+
+    def names(self) -> Names:
+        folder = self.path.name
+        return self.recorded_names() or Names(name=folder, alias=given_name(self.runs(), folder))
 
     def run_ids(self) -> list[str]:
         """Newest first."""
@@ -44,18 +73,27 @@ class Line:
     def history(self) -> History:
         path = self.path / HISTORY
         if not path.exists() and not self.run_ids():
-            return History()
-        try:
-            return History.decoded(path.read_bytes(), path)
-        except (StoreError, OSError):
-            raise StoreError(
-                f"{path} is damaged or missing, so the live run of {self.name!r} is not known. "
-                "Choose one with `knnflow promote RUN`."
-            ) from None
+            return History(changes=[])
+        with suppress(StoreError, OSError):
+            history = History.decoded(path.read_bytes(), path)
+            if history.changes or not any(m.compared_with for m in _manifests(self.runs())):
+                return history
+        raise StoreError(
+            f"{path} is damaged or missing, so the live run of {self.name!r} is not known. "
+            "Choose one with `knnflow promote RUN`."
+        )
 
     def live(self) -> Run | None:
         run_id = self.history().live
         return Run(self.path / run_id) if run_id else None
+
+    def track_record(self) -> list[Checkup]:
+        """How each live run did on later cases, oldest first. Equal checkups count once."""
+        checkups = self._pruned_checkups() + _checkups(self.runs())
+        distinct: dict[object, Checkup] = {}
+        for checkup in sorted(checkups, key=lambda checkup: checkup.recorded_by):
+            distinct.setdefault((checkup.run_id, checkup.rows, *checkup.scores.values()), checkup)
+        return list(distinct.values())
 
     @contextmanager
     def training(self) -> Iterator[None]:
@@ -72,23 +110,29 @@ class Line:
 
     def publish(self, manifest: Manifest, files: Mapping[str, bytes]) -> Run:
         """Store a run, and only then make it live if it passed. Call inside `changing`."""
+        run = self.add(manifest, files)
+        if manifest.status == "promoted":
+            self.make_live(run, "train", "passed the promotion check")
+        return run
+
+    def add(self, manifest: Manifest, files: Mapping[str, bytes]) -> Run:
+        """Store a run without making it live. Call inside `changing`."""
         run = Run(self.path / manifest.run_id)
+        mark_format(self.path.parent)
         if not self.run_ids():  # From now on, a missing history can only be damage.
             self._write(self.history())
         disk.publish_folder(run.path, sealed(manifest, files))
-        if manifest.status == "promoted":
-            self._make_live(run, "train", "passed the promotion check")
         return run
 
     def promote(self, run: Run, reason: str) -> None:
         with self.changing():
-            run.read_all()
+            _refuse_unusable(run)
             try:
                 self.history()
             except StoreError:
                 self._rebuild_history()
             if self.history().live != run.run_id:
-                self._make_live(run, "promote", reason)
+                self.make_live(run, "promote", reason)
 
     def rollback(self, reason: str) -> Run:
         with self.changing():
@@ -99,29 +143,40 @@ class Line:
                 )
                 raise InputError(f"{why}, so {self.name!r} has none to roll back to.")
             run = Run(self.path / str(previous))
-            run.read_all()
-            self._make_live(run, "rollback", reason)
+            _refuse_unusable(run)
+            self.make_live(run, "rollback", reason)
             return run
 
     def prune(self, keep: int) -> list[Run]:
-        """Delete all but the newest `keep` runs, the live run and the one that rollback needs."""
+        """Delete all but the newest `keep` runs, the live run and the one that rollback needs.
+
+        A line without a live run keeps its newest, and one whose live run is damaged keeps all.
+        """
         with self.changing():
-            history = self.history()
+            history, live = self.history(), self.live()
+            if live:
+                live.read_all()
             needed = (history.live, history.previous)
-            old = [run for run in self.runs()[keep:] if run.run_id not in needed]
-            for run in old:
-                with suppress(StoreError):  # A damaged run may go, but one of a newer format not.
-                    run.manifest  # noqa: B018
+            newest = keep if live else max(keep, 1)
+            old = [run for run in self.runs()[newest:] if run.run_id not in needed]
+            # This also stops at a run of a newer format, which unlike a damaged one must stay.
+            if checkups := _checkups(old):
+                record = TrackRecord(checkups=self._pruned_checkups() + checkups)
+                disk.replace_file(self.path / TRACK_RECORD, [record.encoded()])
             for run in old:
                 disk.remove_folder(run.path)
+            self.clear_redrawn_reports()
             return old
 
-    def _make_live(
-        self, run: Run, action: Literal["train", "promote", "rollback"], reason: str
-    ) -> None:
-        displaced = None
+    def clear_redrawn_reports(self) -> None:
+        if (self.path / REDRAWN_REPORTS).exists():
+            disk.remove_folder(self.path / REDRAWN_REPORTS)
+
+    def make_live(self, run: Run, action: Action, reason: str) -> None:
+        """Call inside `changing`."""
+        history, displaced, is_by_hand = self.history(), None, action in ("promote", "rollback")
         with suppress(StoreError):
-            if action != "train" and (live := self.live()):
+            if is_by_hand and (live := self.live()):
                 displaced = live.manifest.fingerprint
         change = Change(
             time=datetime.now(UTC),
@@ -130,22 +185,28 @@ class Line:
             reason=reason,
             displaced=displaced,
         )
-        self._write(History(changes=[*self.history().changes, change]))
+        # Choosing among format 1 runs leaves a store that the release which wrote it still reads.
+        version = history.format if is_by_hand else FORMAT
+        self._write(History(format=version, changes=[*history.changes, change]))
+
+    def _pruned_checkups(self) -> list[Checkup]:
+        path = self.path / TRACK_RECORD
+        try:
+            return TrackRecord.decoded(path.read_bytes(), path).checkups if path.exists() else []
+        except StoreError:
+            raise StoreError(
+                f"{path} is damaged. Restore it, or delete it to lose the track record of the "
+                "runs that were pruned."
+            ) from None
 
     def _rebuild_history(self) -> None:
         """The manifests tell which runs training made live. What people changed is lost."""
-        changes, reason = [], "recovered from its manifest"
-        for run in reversed(self.runs()):
-            with suppress(StoreError):
-                if run.manifest.status == "promoted":
-                    changes.append(
-                        Change(
-                            time=run.manifest.created,
-                            run_id=run.run_id,
-                            action="train",
-                            reason=reason,
-                        )
-                    )
+        reason = "recovered from its manifest"
+        changes = [
+            Change(time=manifest.created, run_id=manifest.run_id, action="train", reason=reason)
+            for manifest in _manifests(reversed(self.runs()))
+            if manifest.status == "promoted"
+        ]
         with suppress(FileNotFoundError):
             (self.path / HISTORY).replace(self.path / f"{HISTORY}.damaged")
         self._write(History(changes=changes))
@@ -155,13 +216,32 @@ class Line:
 
     @contextmanager
     def _lock(self, name: str) -> Iterator[None]:
-        from filelock import FileLock  # Slow to import, and readers never need it.
-
-        lock = FileLock(self.path / name, mode=0o600)
         with disk.writing(self.path):
             self.path.mkdir(mode=0o700, exist_ok=True)
-            lock.acquire()
-        try:
+        with disk.locked(self.path / name):
             yield
-        finally:
-            lock.release()
+
+
+def mark_format(store: Path) -> None:
+    """Record that the store now holds today's format, so that an older release refuses it."""
+    marker = Versioned().encoded()
+    with suppress(OSError):
+        if (store / MARKER).read_bytes() == marker:
+            return
+    disk.replace_file(store / MARKER, [marker])
+
+
+def _refuse_unusable(run: Run) -> None:
+    run.refuse_erased()
+    run.read_all()
+
+
+def _manifests(runs: Iterable[Run]) -> Iterator[Manifest]:
+    """Those that are not damaged."""
+    for run in runs:
+        with suppress(StoreError):
+            yield run.manifest
+
+
+def _checkups(runs: Iterable[Run]) -> list[Checkup]:
+    return [manifest.checkup for manifest in _manifests(runs) if manifest.checkup]

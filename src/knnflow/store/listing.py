@@ -8,6 +8,8 @@ from knnflow.store.line import Line
 from knnflow.store.records import History
 from knnflow.store.run import Run
 
+_LISTED_SCORES = ("accuracy", "roc_auc", "r2", "mae")
+
 
 def list_runs(lines: Iterable[Line]) -> tuple[list[dict[str, Any]], list[str]]:
     """JSON-safe entries, newest first, and what is damaged. Damage hides no other run."""
@@ -16,7 +18,7 @@ def list_runs(lines: Iterable[Line]) -> tuple[list[dict[str, Any]], list[str]]:
         try:
             history = line.history()
         except StoreError as damage:
-            history = History()
+            history = History(changes=[])
             troubles.append(str(damage))
         for run in line.runs():
             entry = {
@@ -29,7 +31,7 @@ def list_runs(lines: Iterable[Line]) -> tuple[list[dict[str, Any]], list[str]]:
             try:
                 entries.append(entry | _facts(run))
             except StoreError as damage:
-                unknown = dict.fromkeys(("created", "rows", "accuracy", "roc_auc"))
+                unknown = dict.fromkeys(("created", "rows", "erased", *_LISTED_SCORES))
                 entries.append(entry | unknown | {"status": "damaged", "reasons": [str(damage)]})
                 troubles.append(str(damage))
     return sorted(entries, key=lambda entry: entry["run_id"], reverse=True), troubles
@@ -37,10 +39,11 @@ def list_runs(lines: Iterable[Line]) -> tuple[list[dict[str, Any]], list[str]]:
 
 def _facts(run: Run) -> dict[str, Any]:
     manifest = run.manifest
-    scores = {name: manifest.scores[name] for name in ("accuracy", "roc_auc")}
+    scores = {name: manifest.scores.get(name) for name in _LISTED_SCORES}
     return {
         "created": manifest.created.isoformat(timespec="seconds"),
         "rows": manifest.rows,
         **{name: score and score.value for name, score in scores.items()},
         "reasons": manifest.reasons,
+        "erased": manifest.erased is not None,
     }

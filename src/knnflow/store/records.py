@@ -1,4 +1,4 @@
-"""The JSON documents of a store, in format 1."""
+"""The JSON documents of a store."""
 
 import itertools
 import json
@@ -10,10 +10,13 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from knnflow.errors import NewerStoreError, StoreError
+from knnflow.evaluation.monitoring.checkup import ChangedDecisions, Checkup
 from knnflow.evaluation.scores.summary import Scores
 from knnflow.model.recipe import Member, Recipe
 
-FORMAT = 1
+FORMAT = 2
+
+Action = Literal["train", "promote", "rollback", "forget"]
 
 
 class Record(BaseModel):
@@ -24,6 +27,8 @@ class Record(BaseModel):
 
 
 class Versioned(Record):
+    """A document that says which format it is in."""
+
     format: int = FORMAT
 
     @classmethod
@@ -44,8 +49,10 @@ class SourceRecord(Record):
 
 
 class Manifest(Versioned):
-    """`status` and `reasons` are those of the day of training; the history says what came after.
+    """A run's description, and the checksums of its files.
 
+    `status` and `reasons` are those of the day of training; the history says what came after.
+    `erased` is when `forget` took the patients' rows, and so the model, out of the run.
     `content_sha256` identifies the cases, `method_sha256` the settings that shape a model,
     and `files` holds the SHA-256 of every other file of the run.
     """
@@ -70,6 +77,9 @@ class Manifest(Versioned):
     method_sha256: str
     versions: dict[str, str]
     members: list[Member] = []
+    checkup: Checkup | None = None
+    changed_decisions: ChangedDecisions | None = None
+    erased: datetime | None = None
     files: dict[str, str] = {}
 
     @property
@@ -82,17 +92,22 @@ class Change(Record):
 
     time: datetime
     run_id: str
-    action: Literal["train", "promote", "rollback"]
+    action: Action
     reason: str
     displaced: str | None = None
 
 
 class History(Versioned):
-    changes: list[Change] = []
+    """Every change of a line's live run, oldest first."""
+
+    changes: list[Change]
 
     @property
     def live(self) -> str | None:
         return self.changes[-1].run_id if self.changes else None
+
+    def live_at(self, time: datetime) -> str | None:
+        return next((c.run_id for c in reversed(self.changes) if c.time <= time), None)
 
     @property
     def previous(self) -> str | None:
@@ -115,6 +130,22 @@ class History(Versioned):
     @cached_property
     def _ever_live(self) -> set[str]:
         return {change.run_id for change in self.changes}
+
+
+class Names(Versioned):
+    """What a line of runs is called, since its folder's name cannot hold every character.
+
+    A line from format 1 keeps its folder's name as `name`, and the user's spelling as `alias`.
+    """
+
+    name: str
+    alias: str | None = None
+
+
+class TrackRecord(Versioned):
+    """The checkups that were recorded by runs that have since been pruned."""
+
+    checkups: list[Checkup]
 
 
 def _claimed_format(content: bytes) -> int:

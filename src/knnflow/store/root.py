@@ -1,38 +1,37 @@
 """A store: a folder of names, each with its line of runs."""
 
+import itertools
 import os
 import re
 import shlex
 from contextlib import suppress
+from pathlib import Path
 
+from knnflow import disk
 from knnflow.config.paths import program, shortened, store_root
 from knnflow.errors import InputError, StoreError, listing, suggestion
-from knnflow.store import disk
-from knnflow.store.line import Line
-from knnflow.store.records import Versioned
+from knnflow.store.line import MARKER, NAMES, Line
+from knnflow.store.records import Names, Versioned
 from knnflow.store.run import Run
-
-_MARKER = "store.json"
 
 
 class Store:
+    """The folder that holds every line of runs."""
+
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.path = store_root(folder)
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"The store {self.path} is a file. Give a folder.")
         with suppress(OSError, StoreError):  # The marker only tells of a newer format.
-            Versioned.decoded((self.path / _MARKER).read_bytes(), self.path / _MARKER)
+            Versioned.decoded((self.path / MARKER).read_bytes(), self.path / MARKER)
 
     def lines(self, name: str | None = None) -> list[Line]:
         """Every line that has runs or, given a name, that one."""
-        folders = sorted(self.path.glob("[!.]*/"))
-        lines = [line for line in map(Line, folders) if line.run_ids() or line.history().live]
+        lines = [line for line in self._folders() if line.run_ids() or line.history().live]
         if name is None:
             return lines
-        if named := [
-            line for line in lines if line.name.casefold() == _folder_name(name).casefold()
-        ]:
-            return named
+        if named := _called(name, lines):
+            return [named]
         advice = suggestion(name, [line.name for line in lines]) if lines else "Train one first."
         raise InputError(f"{self.path} has no runs named {name!r}. {advice}")
 
@@ -47,14 +46,15 @@ class Store:
         return lines[0]
 
     def line_for_training(self, name: str) -> Line:
-        """The named line, for which the store is created if need be."""
+        """The named line, for which a folder, and the store itself, are made if need be."""
         with disk.writing(self.path):
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not (self.path / _MARKER).exists():
-            disk.replace_file(self.path / _MARKER, [Versioned().encoded()])
-        with suppress(InputError):
-            return self.line(name)
-        return Line(self.path / _folder_name(name))
+        with disk.locked(self.path / ".store.lock"):
+            line = _called(name, self._folders()) or Line(self._free_folder(name))
+            if not line.recorded_names() and (names := _names_to_record(line, name)):
+                with line.changing():
+                    disk.replace_file(line.path / NAMES, [names.encoded()])
+        return line
 
     def run(self, run_id: str | None = None, name: str | None = None) -> Run:
         """The run with this id or unique prefix, else the live run."""
@@ -84,6 +84,39 @@ class Store:
         """A command on this store that works when pasted in the current folder."""
         where = [] if self.path == store_root() else ["--store", shortened(self.path)]
         return shlex.join([*program(), *words, *where])
+
+    def _folders(self) -> list[Line]:
+        return [Line(folder) for folder in sorted(self.path.glob("[!.]*/"))]
+
+    def _free_folder(self, name: str) -> Path:
+        """Letter case is ignored, as the file systems of Windows and macOS ignore it."""
+        stem, taken = _folder_name(name), {path.name.casefold() for path in self.path.iterdir()}
+        candidates = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
+        return self.path / next(each for each in candidates if each.casefold() not in taken)
+
+
+def _called(name: str, lines: list[Line]) -> Line | None:
+    """The line with this name in any letter case, else one from format 1 that it may have named."""
+    wanted, folder = name.casefold(), _folder_name(name).casefold()
+    for line in lines:
+        if line.name.casefold() == wanted:
+            return line
+    for line in lines:
+        if line.path.name.casefold() == folder:
+            alias = line.names().alias
+            if alias.casefold() == wanted if alias else not line.recorded_names():
+                return line
+    return None
+
+
+def _names_to_record(line: Line, given: str) -> Names | None:
+    """A new line's name, or a format 1 line's two once the user's own spelling is known."""
+    if not line.run_ids():
+        return Names(name=given)
+    names = line.names()
+    if names.alias:
+        return names
+    return None if given == names.name else Names(name=names.name, alias=given)
 
 
 def _folder_name(name: str) -> str:

@@ -1,13 +1,14 @@
-"""One run's folder, which never changes once it is published."""
+"""One run's folder, which only `forget` changes once it is published."""
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from knnflow.errors import StoreError
+from knnflow import disk
+from knnflow.errors import InputError, StoreError
 from knnflow.store.records import Manifest
 
 if TYPE_CHECKING:
@@ -18,9 +19,13 @@ MANIFEST, SEAL, REPORT = "manifest.json", "manifest.sha256", "report.html"
 
 @dataclass(frozen=True)
 class Run:
-    """Whatever is read from a run is first checked against its checksum."""
+    """A stored run. Whatever is read from it is first checked against its checksum.
+
+    Files that are `in_memory` are read from there, so they outlive the folder.
+    """
 
     path: Path
+    in_memory: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def run_id(self) -> str:
@@ -33,7 +38,7 @@ class Run:
             manifest = Manifest.decoded(content, self.path / MANIFEST)
         except StoreError as error:
             raise self.damaged(str(error)) from None
-        if self._bytes(SEAL) != _seal(content):
+        if _seal(content) not in self._bytes(SEAL).splitlines(keepends=True):
             raise self.damaged(f"{MANIFEST} does not match its checksum")
         return manifest
 
@@ -50,6 +55,10 @@ class Run:
         return ScoresRecord.model_validate_json(self.read("scores.json"))
 
     def read(self, name: str) -> bytes:
+        if name in self.in_memory:
+            return self.in_memory[name]
+        if name not in self.manifest.files:
+            self.refuse_erased()
         content = self._bytes(name)
         if _sha256(content) != self.manifest.files[name]:
             raise self.damaged(f"{name} does not match its checksum")
@@ -59,10 +68,31 @@ class Run:
         """Every file, so that a run with any damage is never used."""
         return {name: self.read(name) for name in self.manifest.files}
 
+    def refuse_erased(self) -> None:
+        if self.manifest.erased:
+            raise InputError(
+                f"Run {self.run_id} held a patient who was forgotten on "
+                f"{self.manifest.erased:%Y-%m-%d}. It keeps its scores and settings, which "
+                "`knnflow show` prints, but has no model left. Use a later run."
+            )
+
+    def amend(self, manifest: Manifest) -> None:
+        """Replace the manifest. For a moment the seal lists both, so a kill damages nothing."""
+        content = manifest.encoded()
+        disk.replace_file(self.path / SEAL, [_seal(self._bytes(MANIFEST)), _seal(content)])
+        disk.replace_file(self.path / MANIFEST, [content])
+        disk.replace_file(self.path / SEAL, [_seal(content)])
+
     def damaged(self, why: str) -> StoreError:
         return StoreError(f"Run {self.run_id} is damaged: {why}.")
 
+    def kept_in_memory(self, files: Mapping[str, bytes]) -> "Run":
+        """This run with its manifest and these of its files, which have been checked."""
+        return Run(self.path, {**files, **{name: self._bytes(name) for name in (MANIFEST, SEAL)}})
+
     def _bytes(self, name: str) -> bytes:
+        if name in self.in_memory:
+            return self.in_memory[name]
         try:
             return (self.path / name).read_bytes()
         except OSError as error:

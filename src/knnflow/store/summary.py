@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from knnflow.evaluation.monitoring.checkup import ChangedDecisions
 from knnflow.evaluation.scores.summary import Scores
 from knnflow.model.recipe import Member, Recipe
 from knnflow.store.line import Line
@@ -17,7 +18,8 @@ class RunSummary:
     """What `train` returns, and what `knnflow train --json` prints.
 
     `status` is `promoted`, `held` (see `reasons`) or `unchanged`. Each score has
-    a `value` and the `low` and `high` ends of its 95% interval.
+    a `value` and the `low` and `high` ends of its 95% interval. `alerts` tells of clear changes
+    in how the run that was live did on the new rows. An `erased` run can no longer predict.
     """
 
     run_id: str
@@ -36,6 +38,9 @@ class RunSummary:
     decision_threshold: float
     scores: Scores
     notes: list[str]
+    alerts: list[str]
+    changed_decisions: ChangedDecisions | None
+    erased: bool
 
     @staticmethod
     def of(run: Run) -> "RunSummary":
@@ -57,6 +62,9 @@ class RunSummary:
             decision_threshold=manifest.decision_threshold,
             scores=manifest.scores,
             notes=manifest.notes,
+            alerts=manifest.checkup.alerts if manifest.checkup else [],
+            changed_decisions=manifest.changed_decisions,
+            erased=manifest.erased is not None,
         )
 
     def as_dict(self) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""How a live model does on the cases that came after it."""
