@@ -10,13 +10,15 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from knnflow.config.training import FRAME, Settings
-from knnflow.dataset.sources import Given, anchored
+from knnflow.dataset.sources import Given
 from knnflow.errors import InputError
 from knnflow.store.summary import RunSummary
 
 
 @dataclass
 class Handover:
+    """The settings and tables going in, and the summary or the error coming out."""
+
     settings: Settings | None = None
     frames: Sequence[Given] = ()
     is_awaited: bool = False
@@ -47,9 +49,3 @@ class Handover:
 
 
 _offered: ContextVar[Handover | None] = ContextVar("handover", default=None)
-
-
-def lasting(settings: Settings) -> Settings:
-    """The same settings, with sources that can be read again from any folder."""
-    sources = tuple(source if source == FRAME else anchored(source) for source in settings.sources)
-    return settings.model_copy(update={"sources": sources})

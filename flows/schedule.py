@@ -23,7 +23,7 @@ from knnflow.config.training import Settings
 from knnflow.dataset import sources
 from knnflow.errors import InputError, KnnflowError
 from knnflow.flows import served
-from knnflow.flows.handover import lasting
+from knnflow.flows.parameters import parameters_for, with_anchored_sources
 from knnflow.flows.training import training
 from knnflow.server import client, dead_runs, home, process, webhook
 from knnflow.server.environment import users_api_url, variables
@@ -100,7 +100,7 @@ class Deployment:
 def deployed(settings: Settings, store: Path, when: Schedule, port: int) -> Iterator[Deployment]:
     """Check the sources, start a server unless the user has one, and register the schedule."""
     _refuse_secrets(settings)
-    settings = lasting(settings)
+    settings = with_anchored_sources(settings)
     name = _deployment_name(settings, store)
     with (
         _only_one(name),
@@ -151,7 +151,7 @@ def _register(name: str, settings: Settings, store: Path, when: Schedule) -> UUI
         training,
         name,
         schedule=when,
-        parameters={"settings": settings.portable(), "store": str(store)},
+        parameters=parameters_for(training, settings, store),
         description="Registered by `knnflow schedule`, and served for as long as that runs.",
         entrypoint_type=EntrypointType.MODULE_PATH,
     )

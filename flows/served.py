@@ -16,7 +16,7 @@ from prefect.client.schemas.responses import FlowRunResponse, SetStateStatus
 from prefect.settings import get_current_settings
 from prefect.states import Cancelled, Crashed, Pending
 
-from knnflow.server import dead_runs, home
+from knnflow.server import home, states
 from knnflow.server.environment import NO_TELEMETRY
 
 POLL_SECONDS = 1
@@ -66,10 +66,10 @@ def execute(api: SyncPrefectClient, run: UUID) -> None:
         state = api.read_flow_run(run).state
         assert state is not None
         if cancelled or state.is_cancelling():
-            dead_runs.close(api, run, Cancelled())
+            states.close(api, run, Cancelled())
         elif not state.is_final():
             message = f"The run's process ended with status {engine.returncode}."
-            dead_runs.close(api, run, Crashed(message=message))
+            states.close(api, run, Crashed(message=message))
 
 
 def _start(run: UUID) -> "subprocess.Popen[bytes]":

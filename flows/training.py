@@ -1,123 +1,110 @@
 """The training flow, which `train`, `retrain` and the schedule all run."""
 
-import sys
-import traceback
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import Any, cast
+from typing import Any, Literal
 
 from prefect import State, flow
-from prefect.runtime import flow_run
-from prefect.states import Completed, Failed
-from prefect.utilities.annotations import opaque
-from slugify import slugify
 
 from knnflow.config import paths
-from knnflow.config.loading import load_settings
-from knnflow.config.threads import bounded_threads
 from knnflow.config.training import Settings
 from knnflow.dataset.sources import Given
-from knnflow.dataset.sources.builtin import BUILT_IN
-from knnflow.errors import KnnflowError
 from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.workers import hire
-from knnflow.flows.handover import Handover, lasting
-from knnflow.server import webhook
-from knnflow.store.identity import Identity, earlier_outcome, refuse_another_table
+from knnflow.flows import narration
+from knnflow.flows.ending import after_interruption, run_to_the_end
+from knnflow.flows.storing import claimed_line, judge_and_store, new_id, run_id
+from knnflow.server.states import FLOW_NAME
+from knnflow.store.identity import Identity, earlier_outcome
 from knnflow.store.root import Store
 from knnflow.store.summary import RunSummary
 from knnflow.store.training import Training
 from knnflow.tasks.data import download, encode, validate
 from knnflow.tasks.evaluate import evaluate_grid, score_nested
 from knnflow.tasks.fit import fit_model, fit_scaler, select_features
-from knnflow.tasks.persist import check_promotion, persist
-from knnflow.tasks.step import WithheldError
-
-
-def _run_name() -> str:
-    given = flow_run.parameters.get("settings") or {}
-    sources = [source for source in given.get("sources") or () if source in BUILT_IN]
-    subject = given.get("name") or given.get("target") or next(iter(sources), "table")
-    return f"{slugify(str(subject))}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
-
-
-@flow(name="knnflow-train", flow_run_name=_run_name, persist_result=False)
-def training(settings: dict[str, Any], store: str | None = None, force: bool = False) -> State[Any]:
-    """Train a kNN model and store it. Ends as Promoted, Unchanged, Held or Failed.
-
-    Args:
-        settings: knnflow's settings, such as sources and target. `config` names a file or preset.
-        store: The folder of runs.
-        force: Train although the data and settings have not changed.
-    """
-    handover = Handover.take()
-    try:
-        handover.settings = handover.settings or lasting(load_settings(settings))
-        with bounded_threads(handover.settings.compute.jobs):
-            handover.summary = _train(handover.settings, handover.sources(), Store(store), force)
-    except Exception as error:
-        withheld = error if isinstance(error, WithheldError) else WithheldError("Training", error)
-        handover.error = withheld.original
-        return _ended(handover, Failed(message=str(withheld)))
-    return _ended(handover, _state_of(handover.summary))
 
 
 def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool) -> RunSummary:
     sources = download(given, settings.download, paths.downloads(store.path))
+    narration.log_sources(sources)
     table = validate(sources, settings)
+    narration.log_table(table)
     sample = encode(table, settings.positive)
     plan, identity = plan_training(sample, settings), Identity.of(table, sample, settings)
-    line = store.line_for_training(settings.name or _default_name(settings, table.target))
-    with line.training():
-        refuse_another_table(line, table)
+
+    with claimed_line(store, settings, table) as line:
         if not force and (earlier := earlier_outcome(line, identity, settings)):
             return earlier
+
         with hire(settings.compute, sample) as workers:
             tuning = evaluate_grid(sample, plan, workers)
             held_out = score_nested(sample, plan, workers)
+
         selected = select_features(sample, tuning)
         scaler = fit_scaler(sample, selected, tuning)
-        classifier = fit_model(sample, selected, scaler, tuning, plan)
+        predictor = fit_model(sample, selected, scaler, tuning, plan)
+
         trained = Training(
-            settings, sources, table, sample, identity, plan, tuning, held_out, selected, classifier
+            settings=settings,
+            sources=sources,
+            table=table,
+            sample=sample,
+            identity=identity,
+            plan=plan,
+            tuning=tuning,
+            held_out=held_out,
+            selection=selected,
+            predictor=predictor,
+            run_id=run_id(),
         )
-        # Were Prefect to look inside, it would link every task to the last two in its graph.
-        sealed = cast(Training, opaque(trained))
-        with line.changing():
-            verdict = check_promotion(sealed, line, workers.jobs, wait_for=[classifier, held_out])
-            return persist(sealed, verdict, line)
+        return judge_and_store(trained, line, workers.jobs)
 
 
-def _default_name(settings: Settings, target: str) -> str:
-    return settings.sources[0] if set(settings.sources) <= set(BUILT_IN) else target
+@flow(
+    name=FLOW_NAME,
+    flow_run_name=new_id,
+    persist_result=False,
+    on_cancellation=[after_interruption],
+    on_crashed=[after_interruption],
+)
+def training(
+    settings: dict[str, Any] | None = None,
+    store: str | None = None,
+    force: bool = False,
+    sources: list[str] | None = None,
+    target: str | None = None,
+    task: Literal["auto", "classification", "regression"] | None = None,
+    positive: str | None = None,
+    threshold: float | None = None,
+    min_sensitivity: float | None = None,
+    id: str | None = None,
+    group: str | None = None,
+    drop: list[str] | None = None,
+    time: str | None = None,
+    site: str | None = None,
+    config: str | None = None,
+    name: str | None = None,
+) -> State[Any]:
+    """Train a kNN model and store it. Ends as Promoted, Unchanged, Held or Failed.
 
-
-def _state_of(summary: RunSummary) -> State[Any]:
-    message = " ".join([f"Run {summary.run_id} of {summary.name!r}.", *summary.reasons])
-    kind = Failed if summary.status == "held" else Completed
-    return kind(name=summary.status.capitalize(), message=message)
-
-
-def _ended(handover: Handover, state: State[Any]) -> State[Any]:
-    """Tell those who are not there to see it."""
-    if handover.error and not handover.is_awaited:
-        is_explained = isinstance(handover.error, KnnflowError)
-        details = (
-            [f"{handover.error}\n"] if is_explained else traceback.format_exception(handover.error)
-        )
-        sys.stderr.writelines(details)
-    address = handover.settings.notify.webhook if handover.settings else None
-    if (
-        address
-        and state.is_failed()
-        and (warning := webhook.notify(address, _event(handover, state)))
-    ):
-        print(warning, file=sys.stderr)
-    return state
-
-
-def _event(handover: Handover, state: State[Any]) -> dict[str, Any]:
-    if run := handover.summary:
-        return {"status": "held", "name": run.name, "run_id": run.run_id, "reasons": run.reasons}
-    name = handover.settings.name if handover.settings else None
-    return {"status": "failed", "name": name, "run_id": None, "reasons": [state.message]}
+    Args:
+        settings: Any of knnflow's settings, such as {"search": {"k": [5, 9]}}. The fields below
+            win over these.
+        store: The folder of runs. If empty, the schedule's own store, else KNNFLOW_STORE, else
+            ./artifacts.
+        force: Train although the data and settings have not changed.
+        sources: The files, patterns, addresses or built-in tables to read. Prefect stores them in
+            clear, so write a secret as ${VARIABLE}.
+        target: The column to predict.
+        task: Whether the target holds classes or amounts. By default its values decide.
+        positive: The class whose risk is predicted, and that sensitivity refers to.
+        threshold: The risk, between 0 and 1, from which a case counts as positive.
+        min_sensitivity: Set the threshold to find at least this share of the positive cases.
+        id: The column that names a case.
+        group: The column that names a patient, whose rows stay in one fold.
+        drop: The columns to leave out.
+        time: A column of dates or years. Adds a validation on the later periods.
+        site: The column that names a hospital or centre. Adds a validation on each in turn.
+        config: A TOML file or a preset to start from. Whatever else is filled in wins over it.
+        name: The line of runs to add to. By default, the target's name.
+    """
+    return run_to_the_end(_train, parameters=locals())

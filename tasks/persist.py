@@ -1,6 +1,6 @@
 """The tasks that judge a trained model and store it. Run both inside `line.changing()`."""
 
-from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect.artifacts import create_table_artifact
 from slugify import slugify
 
 from knnflow.report import markdown
@@ -24,12 +24,16 @@ def persist(training: Training, verdict: Verdict, line: Line) -> RunSummary:
     """Publish the run's folder with its report, and make it live unless it is held."""
     manifest = training.manifest(line.name, verdict.reasons, verdict.live, verdict.notes)
     report = render(training, manifest, verdict.changes)
-    summary = RunSummary.of(line.publish(manifest, training.files() | {REPORT: report}))
-    key = slugify(line.name) or "model"
-    create_markdown_artifact(
-        markdown.summary(summary, training.scores), f"{key}-summary", "The held-out scores."
-    )
+    run = line.publish(manifest, training.files() | {REPORT: report})
     create_table_artifact(
-        markdown.leaderboard(training), f"{key}-leaderboard", "The best of the grid."
+        markdown.leaderboard(training),
+        artifact_key(line.name, "leaderboard"),
+        "The best candidates by their search scores. These chose the model and so flatter it: "
+        "quote the summary's held-out scores instead.",
     )
-    return summary
+    return RunSummary.of(run)
+
+
+def artifact_key(name: str, kind: str) -> str:
+    """The key under which Prefect keeps a line's artifacts of one kind as versions."""
+    return f"{slugify(name) or 'model'}-{kind}"

@@ -40,6 +40,15 @@ def without_cells(message: str) -> str:
     return _QUOTED_CELL.sub("«withheld»", message)
 
 
+def explanation(error: BaseException) -> str | None:
+    """What to tell the user of an expected failure. A fault in knnflow itself has none."""
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer rows or columns, or a larger machine."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error) if isinstance(error, KnnflowError) else None
+
+
 def listing(items: Iterable[object], limit: int = 8) -> str:
     """Join items for a message, counting those past the limit."""
     names = [str(item) for item in items]

@@ -69,15 +69,17 @@ def run_flow(
 ) -> "RunSummary":
     with recording() as record:
         # The server starts, and the first time migrates, while these load and compile.
-        from knnflow.flows.handover import Handover, lasting
+        from knnflow.flows.handover import Handover
+        from knnflow.flows.parameters import parameters_for, with_anchored_sources
         from knnflow.flows.training import training
         from knnflow.neighbors import compile_kernels
 
         compile_kernels()
-        settings = lasting(settings)
+        settings = with_anchored_sources(settings)
+        parameters = parameters_for(training, settings, store_root(store))
         handover = Handover(settings, frames, is_awaited=True)
         with record.connected(), handover.offered():
-            state = training(settings.portable(), str(store_root(store)), force, return_state=True)
+            state = training(**parameters, force=force, return_state=True)
     if handover.summary is None:
         raise handover.error or KnnflowError(
             f"Prefect ended the run as {state.name}: {state.message}"

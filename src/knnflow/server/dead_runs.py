@@ -10,19 +10,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 from uuid import UUID
 
 from filelock import FileLock, Timeout
 from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.client.schemas.filters import FlowFilter, FlowRunFilter, TaskRunFilter
-from prefect.client.schemas.objects import FlowRun, State
+from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
+from prefect.client.schemas.objects import FlowRun
 from prefect.states import Crashed
 
 from knnflow.server import home
+from knnflow.server.states import FLOW_NAME, UNFINISHED, close
 
-FLOW_NAME = "knnflow-train"
-UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
 MESSAGE = "The process that ran this was stopped before it finished."
 
 
@@ -72,14 +70,6 @@ def close_runs_of(deployment: UUID) -> None:
     with get_client(sync_client=True) as client:
         for run in _unfinished(client, {"deployment_id": {"any_": [deployment]}}):
             close(client, run.id, Crashed(message=MESSAGE))
-
-
-def close(client: SyncPrefectClient, run: UUID, state: State[Any]) -> None:
-    """Put a flow run, and those of its task runs that are unfinished, in a final state."""
-    where = TaskRunFilter.model_validate({"state": UNFINISHED, "flow_run_id": {"any_": [run]}})
-    for task in client.read_task_runs(task_run_filter=where):
-        client.set_task_run_state(task.id, state, force=True)
-    client.set_flow_run_state(run, state, force=True)
 
 
 def _unfinished(client: SyncPrefectClient, where: dict[str, object]) -> list[FlowRun]:

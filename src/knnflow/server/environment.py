@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
+OWN_SERVER = "KNNFLOW_OWN_SERVER"
+"""Tells a scheduled run's process that its PREFECT_API_URL was not set by the user."""
 
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
@@ -19,6 +21,11 @@ NO_TELEMETRY = {
 def users_api_url() -> str | None:
     """The user's own Prefect server. Only the real environment can name one, not a file."""
     return os.environ.get("PREFECT_API_URL") or None
+
+
+def is_own_server() -> bool:
+    """Whether runs are recorded in this home's database, which knnflow's own server shows."""
+    return not users_api_url() or OWN_SERVER in os.environ
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
@@ -42,6 +42,7 @@ class Training:
     held_out: HeldOut
     selection: Selection
     predictor: Predictor
+    run_id: str = field(default_factory=lambda: new_run_id(datetime.now(UTC)))
 
     @cached_property
     def grid(self) -> pd.DataFrame:
@@ -87,7 +88,7 @@ class Training:
         created, performance = datetime.now(UTC), self.scores.assessment.performance
         used, threshold = set(self.predictor.columns), self.predictor.rule.threshold
         return Manifest(
-            run_id=new_run_id(created),
+            run_id=self.run_id,
             name=name,
             created=created,
             status="held" if reasons else "promoted",

@@ -1,0 +1,71 @@
+"""What a flow run's log and artifacts say. Prefect stores both in clear, so no cell is quoted."""
+
+import logging
+from collections.abc import Iterable
+from contextvars import ContextVar
+
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact
+
+from knnflow.dataset.sources import Source
+from knnflow.dataset.table import Table
+from knnflow.errors import without_cells
+from knnflow.flows.storing import current
+from knnflow.report import markdown
+from knnflow.server.environment import is_own_server
+from knnflow.server.reports import report_address
+from knnflow.store.root import Store
+from knnflow.store.run import Run
+from knnflow.store.summary import RunSummary
+from knnflow.tasks.persist import artifact_key
+
+_SHORT_HASH = 12
+_noted: ContextVar[set[str]] = ContextVar("noted")
+
+
+def log(text: str, level: int = logging.INFO) -> None:
+    get_run_logger().log(level, "%s", without_cells(text))
+
+
+def log_start(store: Store) -> None:
+    _noted.set(set())
+    log(f"The store is {store.path}.")
+
+
+def log_sources(sources: Iterable[Source]) -> None:
+    for source in sources:
+        log(f"Reading {source.name} (SHA-256 {source.sha256[:_SHORT_HASH]}).")
+
+
+def log_table(table: Table) -> None:
+    rows, features = len(table.row_numbers), len(table.cases.columns)
+    log(f"Read {rows:,} rows, to predict {table.target!r} from {features:,} columns.")
+    _log_notes(table.notes)
+
+
+def present(summary: RunSummary) -> None:
+    """Log the model and its scores, and put the summary and the way to the report on the page."""
+    scores = Run(summary.path).scores
+    log(f"Model: {summary.best}.")
+    for name, score in summary.scores.items():
+        log(f"Held-out {name}: {score}")
+    _log_notes(summary.notes)
+    create_markdown_artifact(
+        f"{_way_to_report(summary)}\n\n{without_cells(markdown.summary(summary, scores))}",
+        artifact_key(summary.name, "summary"),
+        _way_to_report(summary),
+    )
+
+
+def _log_notes(notes: Iterable[str]) -> None:
+    """The table's notes come early, in case the run fails, and are among the run's too."""
+    for note in notes:
+        if note not in _noted.get():
+            log(f"Note: {note}", logging.WARNING)
+    _noted.get().update(notes)
+
+
+def _way_to_report(summary: RunSummary) -> str:
+    if is_own_server():
+        return f"[Open the report]({report_address(current()[1].id, summary.run_id)})"
+    return f"To open the report, run `knnflow report {summary.run_id} --open` on its store."

@@ -1,0 +1,85 @@
+"""The flow run's place in the store: its id, its line's locks, and its last chance to stop."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import cast
+
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.objects import FlowRun
+from prefect.context import FlowRunContext
+from prefect.exceptions import CancelledRun, Pause
+from prefect.utilities.annotations import opaque
+
+from knnflow.config.training import Settings
+from knnflow.dataset.sources.builtin import BUILT_IN
+from knnflow.dataset.table import Table
+from knnflow.server import states
+from knnflow.store.identity import refuse_another_table
+from knnflow.store.line import Line, new_run_id
+from knnflow.store.root import Store
+from knnflow.store.summary import RunSummary
+from knnflow.store.training import Training
+from knnflow.tasks.persist import check_promotion, persist
+
+_PAUSE_POLL_SECONDS = 1
+
+
+def new_id() -> str:
+    """The name of a flow run, and the id of the run that it stores."""
+    return new_run_id(datetime.now(UTC))
+
+
+def run_id() -> str:
+    return current()[1].name
+
+
+def current() -> tuple[SyncPrefectClient, FlowRun]:
+    """Prefect's client, and the flow run that this code is part of."""
+    context = FlowRunContext.get()
+    assert context is not None
+    assert context.flow_run is not None
+    return cast(SyncPrefectClient, context.client), context.flow_run
+
+
+def line_name(settings: Settings, target: str | None) -> str | None:
+    is_built_in = set(settings.sources) <= set(BUILT_IN)
+    return settings.name or (settings.sources[0] if is_built_in else target)
+
+
+@contextmanager
+def claimed_line(store: Store, settings: Settings, table: Table) -> Iterator[Line]:
+    """The line that this table belongs to, once no other run is training in it."""
+    line = store.line_for_training(line_name(settings, table.target) or table.target)
+    with line.training():
+        refuse_another_table(line, table)
+        client, flow_run = current()
+        if any(other > flow_run.name for other in line.run_ids()):  # Ids sort as runs are stored.
+            flow_run.name = new_id()
+            client.set_flow_run_name(flow_run.id, flow_run.name)
+        client.update_flow_run_labels(flow_run.id, {states.LINE_LABEL: str(line.path)})
+        yield line
+
+
+def judge_and_store(trained: Training, line: Line, jobs: int) -> RunSummary:
+    """Check the model for promotion and store it, unless the flow run was cancelled or paused."""
+    client, flow_run = current()
+    # Were Prefect to look inside, it would link every task to the last two in its graph.
+    whole, after = cast(Training, opaque(trained)), [trained.predictor, trained.held_out]
+    while True:
+        with line.changing():
+            verdict = check_promotion(whole, line, jobs, wait_for=after)
+            if not states.interruption(client, flow_run.id):
+                return persist(whole, verdict, line)
+        _sit_out_interruption(client, flow_run)  # Without the lock, so the check is then repeated.
+
+
+def _sit_out_interruption(client: SyncPrefectClient, flow_run: FlowRun) -> None:
+    while state := states.interruption(client, flow_run.id):
+        if states.is_blocking_pause(state):
+            time.sleep(_PAUSE_POLL_SECONDS)
+        elif state.is_paused() or state.is_scheduled():  # A new process takes over on resuming.
+            raise Pause(state=state)
+        else:
+            raise CancelledRun

@@ -1,0 +1,83 @@
+"""A flow run's state in Prefect, which must agree with the store.
+
+The two cannot change in one step, and the UI forces a cancellation or a pause at any moment. So
+the store decides: a flow run is named by its run's id and labelled with its line's folder, and
+whoever ends it early first looks whether that run was stored.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+import httpx
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import TaskRunFilter
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.states import Completed, Failed
+
+from knnflow.errors import StoreError, without_cells
+from knnflow.store.run import Run
+from knnflow.store.summary import RunSummary
+
+FLOW_NAME = "knnflow-train"
+LINE_LABEL = "knnflow.line"
+UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
+
+
+def state_of(summary: RunSummary, remark: str = "") -> State[Any]:
+    """Promoted, Unchanged or Held, with the reason."""
+    run = f"Run {summary.run_id} of {summary.name!r}"
+    sentences = {
+        "promoted": [f"{run} went live."],
+        "unchanged": [
+            "The table and the settings are the same as before, so nothing was trained.",
+            f"{run} stays live.",
+            *summary.notes,
+        ],
+        "held": [
+            f"{run} is stored, but not live.",
+            *summary.reasons,
+            f"To use it anyway, run `knnflow promote {summary.run_id}` on its store.",
+        ],
+    }[summary.status]
+    kind = Failed if summary.status == "held" else Completed
+    message = without_cells(" ".join([*sentences, remark]).strip())
+    return kind(name=summary.status.capitalize(), message=message)
+
+
+def stored_state(flow_run: FlowRun) -> State[Any] | None:
+    """The state that the store implies for an interrupted flow run, if that got so far."""
+    if line := flow_run.labels.get(LINE_LABEL):
+        with suppress(StoreError):
+            summary = RunSummary.of(Run(Path(str(line), flow_run.name)))
+            if summary.status == "promoted" or summary.reasons:
+                return state_of(summary, "It had been stored before it could be stopped.")
+    return None
+
+
+def close(client: SyncPrefectClient, run: UUID, state: State[Any]) -> None:
+    """End a flow run and its unfinished task runs in that state, unless the store disagrees."""
+    state = stored_state(client.read_flow_run(run)) or state
+    close_tasks(client, run, state)
+    client.set_flow_run_state(run, state, force=True)
+
+
+def close_tasks(client: SyncPrefectClient, run: UUID, state: State[Any]) -> None:
+    where = TaskRunFilter.model_validate({"state": UNFINISHED, "flow_run_id": {"any_": [run]}})
+    for task in client.read_task_runs(task_run_filter=where):
+        client.set_task_run_state(task.id, state, force=True)
+
+
+def interruption(client: SyncPrefectClient, run: UUID) -> State[Any] | None:
+    """The state that someone else has put a running flow run in, if any."""
+    with suppress(httpx.HTTPError):  # A server's outage is no reason to stop training.
+        state = client.read_flow_run(run).state
+        if state and not (state.is_running() or state.is_pending()):
+            return state
+    return None
+
+
+def is_blocking_pause(state: State[Any]) -> bool:
+    """Whether the run's process should wait. After the UI's pause, a new one starts instead."""
+    return state.is_paused() and not state.state_details.pause_reschedule
