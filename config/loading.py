@@ -77,7 +77,7 @@ def _unquoted(value: str) -> str | list[str]:
 def _key_parts(key: str) -> list[str]:
     """Split at dots, except inside a column's name, as in `rules.MCP.1.max`."""
     key = key.replace('"', "")
-    if key.startswith("read.missing."):
+    if key.startswith(("read.missing.", "read.rename.")):
         return key.split(".", 2)
     if key.startswith("rules."):
         return ["rules", *key.removeprefix("rules.").rsplit(".", 1)]

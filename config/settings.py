@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 Distance = Literal["euclidean", "sqeuclidean", "manhattan", "cosine"]
 Weights = Literal["uniform", "distance", "linear"]
 VoteTies = Literal["nearest", "first"]
+Task = Literal["classification", "regression"]
 
 
 def _as_text(value: object) -> object:
@@ -17,6 +18,8 @@ def _as_text(value: object) -> object:
 
 
 def _as_list(value: object) -> object:
+    if value is None:
+        return ()
     return (value,) if isinstance(value, str | int | float) else value
 
 
@@ -43,6 +46,7 @@ class Read(Section):
     decimal: Literal[".", ","] | None = None
     header: int | None = Field(None, ge=0)
     first_row: int | None = Field(None, ge=1)
+    rename: dict[str, Text] = {}
     missing: dict[str, Texts] = {}
     categories: Texts = ()
     bounds: bool = False
@@ -62,9 +66,12 @@ class TableSettings(Section):
 
     sources: Texts = ("wdbc",)
     target: Text | None = None
+    task: Literal["auto", "classification", "regression"] = "auto"
     positive: Text | None = None
     id: Text | None = None
     group: Text | None = None
+    time: Text | None = None
+    site: Text | None = None
     subgroup: Text | None = None
     drop: Texts = ()
     keep: Texts = ()
