@@ -40,6 +40,7 @@ class Download(Section):
 class Read(Section):
     """How to read a file. Each None is worked out from the file itself."""
 
+    query: str | None = None
     sheet: Text | None = None
     encoding: str | None = None
     delimiter: str | None = None

@@ -107,7 +107,9 @@ def deployed(settings: Settings, store: Path, when: Schedule, port: int) -> Iter
         variables(settings.environment()),
         nullcontext() if users_api_url() else process.with_ui(port) as server,
     ):
-        sources.fetch(settings.sources, settings.download, paths.downloads(store))
+        sources.fetch(
+            settings.sources, settings.download, paths.downloads(store), settings.read.query
+        )
         with client.connected(server), get_client(sync_client=True) as api:
             registered = _register(name, settings, store, when)
             served.plan_ahead(api, registered)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from knnflow.config.settings import Download, TableSettings
+from knnflow.config.settings import TableSettings
 from knnflow.dataset import diagnoses
 from knnflow.dataset.sources import Given, Source, fetch
 from knnflow.dataset.table import Table, read_training_table
@@ -12,9 +12,9 @@ from knnflow.tasks.step import step
 
 
 @step("Download the dataset")
-def download(sources: Sequence[Given], settings: Download, cache: Path) -> tuple[Source, ...]:
-    """Find or download each source, and hash it."""
-    return fetch(sources, settings, cache)
+def download(sources: Sequence[Given], settings: TableSettings, cache: Path) -> tuple[Source, ...]:
+    """Find, download or query each source, and hash it."""
+    return fetch(sources, settings.download, cache, settings.read.query)
 
 
 @step("Validate the table")

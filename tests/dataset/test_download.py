@@ -7,8 +7,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from knnflow.config.secrets import redacted
 from knnflow.config.settings import Download
-from knnflow.dataset.sources import download, fetch, prune_downloads, redacted
+from knnflow.dataset.sources import download, fetch
+from knnflow.dataset.sources.cache import prune_downloads
 from knnflow.errors import InputError, KnnflowError
 
 TABLE = b"x,class\n1.5,B\n2.5,M\n"

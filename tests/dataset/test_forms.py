@@ -234,9 +234,9 @@ def test_another_code_page_is_a_setting(desk):
 
 
 def test_columns_that_share_a_name_can_be_dropped(desk):
-    table = desk.train("done,age,done,class\n" + "y,50,n,B\nn,61,y,M\n" * 2, drop="done")
-    assert table.layout.names == ("done", "age", "column 3", "class")
-    assert table.cases.values[:2].tolist() == [[50], [61]]
+    table = desk.train("done,age,done,class\n" + "y,50,n,B\nn,61,y,M\n" * 2, drop="done (2 of 2)")
+    assert table.layout.names == ("done (1 of 2)", "age", "done (2 of 2)", "class")
+    assert table.cases.values[:2].tolist() == [[1, 50], [0, 61]]
 
 
 def test_a_choice_of_sheets_is_the_users(desk, clinic):
@@ -262,10 +262,9 @@ def test_an_excel_error_is_reported_by_its_row(desk, clinic):
         (b'[{"age": 1}]', "JSON"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "not text"),
         (gzip.compress(b"age,class\n" * 999, mtime=0)[:-9], "cut-off gzip"),
-        (b"PK\x03\x04 cut", "not a workbook"),
+        (b"PK\x03\x04 cut", "cut-off workbook or zip"),
         (b"PAR1\x15 cut", "cut-off Parquet"),
         (b"@relation r\n@attribute a real\n@data\n{0 1}\n", "sparse"),
-        (b"age,Age,class\n1,2,B\n", "more than once: 'age', 'Age'"),
     ],
 )
 def test_what_is_no_table_is_refused_with_its_cause(desk, content, cause):

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from knnflow.config.secrets import redacted
 from knnflow.config.settings import Download, TableSettings
-from knnflow.dataset.sources import anchored, fetch, kind, redacted
+from knnflow.dataset.sources import anchored, fetch, kind
 from knnflow.dataset.table import read_training_table
 from knnflow.errors import InputError
 

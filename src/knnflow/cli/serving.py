@@ -22,6 +22,7 @@ KINDS = {
     "pattern": "a pattern, expanded afresh for each run",
     "file": "a fixed file; to take in new files, give a pattern in quotes",
     "url": "an address, checked for changes at each run",
+    "database": "a database, queried afresh for each run",
     "built-in": "a built-in table",
 }
 

@@ -65,7 +65,9 @@ def validate(
     options = options or TrainingOptions()
     settings, cache = options.settings(sources), paths.downloads(paths.store_root(options.store))
     with bounded_threads(settings.compute.jobs):
-        found = survey(fetch(settings.sources, settings.download, cache), settings)
+        found = survey(
+            fetch(settings.sources, settings.download, cache, settings.read.query), settings
+        )
     if json:
         print_json(asdict(found))
     else:

@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from collections.abc import Set as AbstractSet
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import TextIO
 
@@ -22,6 +22,8 @@ from knnflow.dataset.numbers import is_number
 from knnflow.errors import InputError
 
 BLOCK_CHARACTERS = 1 << 22
+# Each column of each block has a fixed cost, so a wide table gets blocks up to this much larger.
+_WIDE_COLUMNS, _LARGEST_BLOCK = 250, 12
 
 _DELIMITERS = "\t;|, "
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -30,19 +32,17 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Dialect:
-    """The delimiter " " stands for any run of spaces and tabs."""
+    """How a line divides into cells. `rewrite` first brings a looser syntax into that form."""
 
     delimiter: str
     quote: str = '"'
     escape: str | None = None
-
-    def squeezed(self, lines: Iterable[str]) -> Iterable[str]:
-        return (" ".join(line.split()) + "\n" for line in lines) if self.delimiter == " " else lines
+    rewrite: Callable[[str], str] | None = None
 
     def rows(self, lines: Iterable[str], first_line: int = 1) -> Iterator[tuple[Row, int]]:
         """Each row, and the number of the line after it: a quoted cell may span lines."""
         reader = csv.reader(
-            self.squeezed(lines),
+            map(self.rewrite, lines) if self.rewrite else lines,
             delimiter=self.delimiter,
             quotechar=self.quote,
             escapechar=self.escape,
@@ -68,10 +68,38 @@ def read_delimited(
         top = ["\n", *top[1:]]
     chosen = _chosen_delimiter(read) or (hint[1] if hint else None)
     table = top[max((read.header or read.first_row or 1) - 1, 0) :]
-    dialect = Dialect(chosen) if chosen else _likeliest_dialect(table)
-    heading = find_heading(_top_rows(top, dialect), read, expected, name)
+    dialect = _dialect(chosen) if chosen else _likeliest_dialect(table)
+    rows = _top_rows(top, dialect)
+    heading = find_heading(rows, read, expected, name)
+    if _has_row_names(rows, top, heading, dialect):
+        note = "The header is one name short, as R writes it, so the first column holds row names."
+        heading = replace(heading, names=("", *heading.names), notes=(*heading.notes, note))
     blocks = only_cases(read_blocks(text, dialect, heading, name), heading)
     return Sheet(heading, blocks, dialect.delimiter)
+
+
+def _dialect(delimiter: str) -> Dialect:
+    """A space stands for any run of spaces and tabs."""
+    if delimiter == " ":
+        return Dialect(delimiter, rewrite=lambda line: " ".join(line.split()) + "\n")
+    return Dialect(delimiter)
+
+
+def _has_row_names(
+    rows: Sequence[Row], top: Sequence[str], heading: Heading, dialect: Dialect
+) -> bool:
+    """Whether every row starts with a name that has no column, as from R's `write.table`."""
+    body = [row for row in rows if row.line >= heading.first_row and row.cells]
+    if not body or not all(len(r.cells) == len(heading.names) + 1 and r.cells[-1] for r in body):
+        return False
+    if not (heading.has_header and all(heading.names)):
+        return False
+    names = [row.cells[0] for row in body]
+    if all(top[row.line - 1].startswith(dialect.quote) for row in body):
+        return len(set(names)) == len(names)
+    # Rows that a decimal comma, or a space in a name, has split once too often look much the same.
+    counted = all(map(str.isdecimal, names)) and sorted(set(names), key=int) == names
+    return counted and dialect.delimiter != ","
 
 
 def _chosen_delimiter(read: Read) -> str | None:
@@ -98,7 +126,7 @@ def _likeliest_dialect(lines: Sequence[str]) -> Dialect:
         cells = [cell.strip() for row in even[-10:] for cell in row.cells[:50]]
         return len(even) * (0.5 + sum(map(is_number, cells)) / max(len(cells), 1))
 
-    return max(map(Dialect, _DELIMITERS), key=merit)
+    return max(map(_dialect, _DELIMITERS), key=merit)
 
 
 def read_blocks(text: TextIO, dialect: Dialect, heading: Heading, name: str) -> Iterator[Block]:
@@ -106,7 +134,8 @@ def read_blocks(text: TextIO, dialect: Dialect, heading: Heading, name: str) -> 
     text.seek(0)
     rest = lines_of(text, name)
     line = 1 + sum(1 for _ in islice(rest, heading.first_row - 1))
-    while piece := text.read(BLOCK_CHARACTERS) + next(rest, ""):
+    size = BLOCK_CHARACTERS * min(heading.fields // _WIDE_COLUMNS + 1, _LARGEST_BLOCK)
+    while piece := text.read(size) + next(rest, ""):
         end = line + piece.count("\n") + (not piece.endswith("\n"))
         columns = _split_regular(piece, end - line, dialect, heading)
         if columns is None:
@@ -121,8 +150,8 @@ def read_blocks(text: TextIO, dialect: Dialect, heading: Heading, name: str) -> 
 def _split_regular(
     piece: str, count: int, dialect: Dialect, heading: Heading
 ) -> list[pa.ChunkedArray] | None:
-    if dialect.delimiter == " ":
-        piece = "".join(dialect.squeezed(io.StringIO(piece)))
+    if dialect.rewrite:
+        piece = "".join(map(dialect.rewrite, io.StringIO(piece)))
     quoted = dialect.quote in piece
     if quoted and (piece.count(dialect.quote) % 2 or _has_space_before_quote(piece, dialect)):
         return None
@@ -143,7 +172,7 @@ def _arrow_table(piece: str, dialect: Dialect, fields: int) -> pa.Table:
     names = numbered(fields)
     return pyarrow.csv.read_csv(
         pa.BufferReader(piece.encode()),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 26, use_threads=False),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 28, use_threads=False),
         pyarrow.csv.ParseOptions(
             delimiter=dialect.delimiter,
             quote_char=dialect.quote,

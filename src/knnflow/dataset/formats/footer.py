@@ -13,12 +13,14 @@ from knnflow.dataset.formats.sheet import Block, joined
 from knnflow.dataset.numbers import NUMBER, is_number
 from knnflow.model.names import key
 
+# A row is judged by this many rows above it.
 _LAST_ROWS = 100
 _LONGEST_FOOTER = 20
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum|summe|gesamt|mean|average|median|min|max|sd|count):?", re.IGNORECASE
 )
-_GIVEN_NAMES = ("Max", "Min", "MAX", "MIN")
+# A summary's name this short may also be initials, a given name or a code: SD, Max, Min.
+_LONGEST_CODE = 3
 
 
 def only_cases(blocks: Iterable[Block], heading: Heading) -> Iterator[Block]:
@@ -32,7 +34,7 @@ def only_cases(blocks: Iterable[Block], heading: Heading) -> Iterator[Block]:
         if len(held) > 2:
             yield held.popleft()
     if held:
-        yield _without_footer(joined(held))
+        yield _without_footer(joined(held) if len(held) > 1 else held[0])
 
 
 def _without_empty_rows(block: Block) -> Block:
@@ -76,8 +78,10 @@ def _is_footer(block: Block, row: int) -> bool:
     above = as_text(block.cells[place][max(row - _LAST_ROWS, 0) : row])
     under_numbers = matches(above, NUMBER).mean() > 0.5 and not is_number(first)
     if _SUMMARY.fullmatch(first) and all(map(is_number, rest)):
+        if len(first) <= _LONGEST_CODE and matches(above, r"\D+").any():
+            return row > 1 and row > len(block) - _LONGEST_FOOTER and _is_footer(block, row - 1)
         # In a column of categories, `total` or `average` may be a case's own value.
-        under_ids = row > 2 and len(above.unique()) == len(above) and first not in _GIVEN_NAMES
+        under_ids = row > 2 and len(above.unique()) == len(above)
         set_apart = under_numbers or under_ids or _lacks_words(block, cells)
         return bool(set_apart) and first not in above.to_pylist()
     # One word or number alone may be a case that was cut off, which must be reported.

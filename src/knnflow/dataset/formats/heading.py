@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from collections.abc import Set as AbstractSet
-from dataclasses import dataclass
-from itertools import takewhile
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice, takewhile
 from statistics import median
 from typing import NamedTuple
 
@@ -12,14 +13,16 @@ from knnflow.config.settings import Read
 from knnflow.dataset import limits
 from knnflow.dataset.cells import NO_NUMBER
 from knnflow.dataset.numbers import is_number
-from knnflow.errors import InputError
+from knnflow.errors import InputError, listing
 from knnflow.model.names import key
 
+# A wide table's first columns tell a name from a case as well as all of them would.
 _COLUMNS_JUDGED = 100
+TOP_ROWS = 100
 
 
 class Row(NamedTuple):
-    """`line` counts from 1, as an editor or a spreadsheet does."""
+    """One row's cells. `line` counts from 1, as an editor or a spreadsheet does."""
 
     line: int
     cells: Sequence[str]
@@ -27,7 +30,10 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Heading:
-    """A column without a name has "". A row has `fields` cells, any past the names empty."""
+    """A sheet's column names, and where its cases start.
+
+    A column without a name has "". A row has `fields` cells, of which any past the names are empty.
+    """
 
     names: tuple[str, ...]
     fields: int
@@ -36,8 +42,9 @@ class Heading:
     notes: tuple[str, ...] = ()
 
 
-def top_rows_needed(read: Read) -> int:
-    return max(read.header or 0, read.first_row or 0) + 100
+def rows_above(read: Read) -> int:
+    """The last row that the settings name. The heading is judged by `TOP_ROWS` more."""
+    return max(read.header or 0, read.first_row or 0)
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -46,13 +53,34 @@ def usual_width(rows: Sequence[Row]) -> int:
     return max(counts, key=lambda width: (width * counts[width], width), default=0)
 
 
+@lru_cache(maxsize=4)
 def numbered(width: int) -> tuple[str, ...]:
     return tuple(str(place) for place in range(1, width + 1))
 
 
+def with_distinct_names(heading: Heading) -> Heading:
+    """Number the names that match one another, as `b` and `B` do: `B (1 of 2)`, `b (2 of 2)`.
+
+    All of them are changed, so that a file with one more or one fewer is never matched wrongly.
+    """
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(heading.names):
+        if name:
+            places.setdefault(key(name), []).append(place)
+    names, changed = list(heading.names), []
+    for alike in (alike for alike in places.values() if len(alike) > 1):
+        for number, place in enumerate(sorted(alike, key=heading.names.__getitem__), 1):
+            names[place] += f" ({number} of {len(alike)})"
+            changed.append(repr(names[place]))
+    if not changed:
+        return heading
+    note = f"Some columns have the same name, so they are called {listing(changed)}."
+    return replace(heading, names=tuple(names), notes=(*heading.notes, note))
+
+
 def find_heading(top: Sequence[Row], read: Read, expected: AbstractSet[str], name: str) -> Heading:
     """`expected` holds the keys of the names that the caller hopes to find."""
-    rows = [Row(row.line, [cell.strip() for cell in row.cells]) for row in top]
+    rows = [Row(row.line, list(map(str.strip, row.cells))) for row in top]
     rows = [row for row in rows if any(row.cells)]
     if not rows:
         raise InputError(f"{name} is empty. Check that the export finished.")
@@ -88,7 +116,8 @@ class _Shape:
         if not wide and len(self.rows) > 1 and _counts_up(self.rows[0].cells):
             raise InputError(
                 f"Row {self.rows[0].line} of {name} counts up, so it may be names or a case. "
-                f"Set read.header={self.rows[0].line} for names, or read.header=0 for a case."
+                f"Set read.header={self.rows[0].line} for names, or read.header=0 for a case. "
+                "If the samples are in columns, transpose the table so that each is a row."
             )
         return max(wide, key=lambda row: (self._expected_in(row), _named(row)), default=None)
 
@@ -117,11 +146,13 @@ class _Shape:
         return any(self._recurs(row, p) for p in range(len(row.cells)))
 
     def _expected_in(self, row: Row) -> int:
-        return sum(
-            key(cell) in self.expected and not self._recurs(row, place)
+        # Counting on would cost a wide table much, and decide nothing.
+        words = (
+            place
             for place, cell in enumerate(row.cells)
-            if cell and not is_number(cell)
+            if cell and not is_number(cell) and key(cell) in self.expected
         )
+        return sum(not self._recurs(row, place) for place in islice(words, _COLUMNS_JUDGED))
 
     def _recurs(self, row: Row, place: int) -> bool:
         """A value comes again further down its column; a name does not, but for a whole header."""
@@ -173,8 +204,10 @@ def _mostly_numbers(rows: Sequence[Row], place: int) -> bool:
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
-    names = tuple(filter(None, cells))
-    return len(names) > 3 and names in (numbered(len(names)), ("0", *numbered(len(names) - 1)))
+    """Whether the cells are 1, 2, 3 or 0, 1, 2 and so on, perhaps after a word in the corner."""
+    names = [cell for cell in cells[not is_number(cells[0]) :] if cell]
+    counts = ([str(start + step) for step in range(len(names))] for start in (0, 1))
+    return len(names) > 3 and names in counts
 
 
 def _values(cells: Iterable[str]) -> list[str]:
@@ -190,4 +223,5 @@ def _named(row: Row) -> int:
 
 
 def _extent(cells: Sequence[str]) -> int:
-    return max((place for place, cell in enumerate(cells, 1) if cell), default=0)
+    """The place of the last cell that is filled."""
+    return next((place for place in range(len(cells), 0, -1) if cells[place - 1]), 0)

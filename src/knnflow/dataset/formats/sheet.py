@@ -1,12 +1,13 @@
 """What every format is read into: a heading, then blocks of rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
-from knnflow.dataset.cells import Cells, cells_of
+from knnflow.dataset import limits
+from knnflow.dataset.cells import Cells
 from knnflow.dataset.formats.heading import Heading, numbered
 from knnflow.errors import InputError
 from knnflow.model.cases import Bools, Ints
@@ -14,7 +15,11 @@ from knnflow.model.cases import Bools, Ints
 
 @dataclass(frozen=True)
 class Block:
-    """Rows in file order. `misfits` holds the number of cells of a short or long row, else 0."""
+    """Some rows of a sheet, in order, as columns of text, integers or floats.
+
+    `lines` holds each row's number in the file, and `misfits` its number of cells if that is too
+    few or too many, else 0.
+    """
 
     cells: pa.Table
     lines: Ints
@@ -40,22 +45,41 @@ class Block:
 
 @dataclass(frozen=True)
 class Sheet:
-    """`categories` names the columns that the format itself declares to be categories."""
+    """A table as its file holds it, before any cell is given a meaning.
+
+    `categories` names the columns that the format itself declares to be categories, and
+    `value_labels` what it says a column's codes stand for. `count_rows` is there where the rows
+    can be counted far more quickly than read.
+    """
 
     heading: Heading
     blocks: Iterator[Block]
     delimiter: str | None = None
     categories: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    count_rows: Callable[[], int] | None = None
+
+    def renamed(self, heading: Heading) -> "Sheet":
+        pairs = list(zip(self.heading.names, heading.names, strict=True))
+        categories = tuple(new for old, new in pairs if old in self.categories)
+        labels = {new: self.value_labels[old] for old, new in pairs if old in self.value_labels}
+        return replace(self, heading=heading, categories=categories, value_labels=labels)
+
+    def check_size(self, cells_before: int = 0) -> None:
+        """Refuse, before it is read, a sheet that would take a table past its limit."""
+        if self.count_rows:
+            cells = self.count_rows() * len(self.heading.names)
+            limits.CELLS.check(cells_before + cells, "The table")
 
 
 def block_of_columns(columns: Sequence[Cells], first_line: int) -> Block:
-    cells = pa.table(list(columns), names=numbered(len(columns)))
+    cells = pa.Table.from_arrays(columns, names=numbered(len(columns)))
     lines = np.arange(first_line, first_line + cells.num_rows, dtype=np.int64)
     return Block(cells, lines, np.zeros_like(lines))
 
 
-def block_of_rows(rows: Iterable[tuple[int, Sequence[object]]], heading: Heading) -> Block:
+def block_of_rows(rows: Iterable[tuple[int, Sequence[str]]], heading: Heading) -> Block:
     """A row of the wrong length is marked, and padded or cut only so that it can be carried."""
     width = len(heading.names)
     lines, misfits, padded = [], [], []
@@ -63,14 +87,14 @@ def block_of_rows(rows: Iterable[tuple[int, Sequence[object]]], heading: Heading
         lines.append(line)
         misfits.append(0 if _fits(cells, heading) else len(cells))
         padded.append(cells if len(cells) == width else [*cells, *[""] * width][:width])
-    columns = [cells_of(column) for column in list(zip(*padded, strict=True)) or [()] * width]
+    columns = [pa.array(c, pa.string()) for c in list(zip(*padded, strict=True)) or [()] * width]
     table = pa.table(columns, names=numbered(width))
     return Block(table, np.array(lines, dtype=np.int64), np.array(misfits, dtype=np.int64))
 
 
-def _fits(cells: Sequence[object], heading: Heading) -> bool:
+def _fits(cells: Sequence[str], heading: Heading) -> bool:
     if len(cells) == heading.fields:
-        return not any(str(cell).strip() for cell in cells[len(heading.names) :])
+        return not any(cell.strip() for cell in cells[len(heading.names) :])
     # Among rows that end in a separator, one that does not is whole if it reaches the last name.
     names = heading.names
     reaches = 0 < len(cells) <= len(names) and not any(names[len(cells) :])

@@ -9,16 +9,18 @@ from dataclasses import replace
 from typing import TextIO
 
 import charset_normalizer
+import numpy as np
 
 from knnflow.config.settings import Read
 from knnflow.dataset.formats.arff import is_arff, read_arff
 from knnflow.dataset.formats.delimited import lines_of, read_delimited
-from knnflow.dataset.formats.heading import top_rows_needed
+from knnflow.dataset.formats.heading import TOP_ROWS, rows_above
 from knnflow.dataset.formats.sheet import Sheet
 from knnflow.dataset.sources.files import Stream, blocks_of
 from knnflow.errors import InputError
 
-_TOP_CHARACTERS = 1 << 18
+# When lines are very long, fewer of them are enough to find the header by.
+_TOP_CHARACTERS, _FEWEST_TOP_ROWS = 1 << 18, 15
 _REMEDY = "Save it as UTF-8 CSV, or set read.encoding, such as cp1250 or utf-16-le."
 
 
@@ -35,7 +37,8 @@ def open_text(stream: Stream, read: Read, expected: AbstractSet[str], name: str)
             )
             note = "Read as Windows-1252 text; if letters look wrong, set read.encoding."
             guessed = encoding == "cp1252" and not read.encoding
-            yield replace(sheet, notes=(note,)) if guessed else sheet
+            notes = (note,) if guessed else ()
+            yield replace(sheet, notes=notes, count_rows=lambda: _count_rows(stream, sheet, name))
     except UnicodeError:
         raise InputError(f"{name} is not {encoding} text throughout. {_REMEDY}") from None
 
@@ -43,6 +46,10 @@ def open_text(stream: Stream, read: Read, expected: AbstractSet[str], name: str)
 def _encoding(stream: Stream, name: str) -> str:
     # The first block with a letter beyond ASCII is the one that tells encodings apart.
     sample = next((block for block in blocks_of(stream, name) if not block.isascii()), b"")
+    # It must not end inside a character. Two bytes at a time keep UTF-16 whole as well.
+    end = len(sample) + 4096
+    while not sample[-1:].isascii() and len(sample) < end and (more := stream.read(2)):
+        sample += more
     # A table is not prose: judged by how it reads, valid UTF-8 can lose to a code page. So the
     # library is given next to nothing to judge, and goes by which of these can decode the bytes.
     match = charset_normalizer.from_bytes(
@@ -68,17 +75,31 @@ def _codec(encoding: str) -> str:
 
 
 def _top_lines(text: TextIO, read: Read, name: str) -> list[str]:
-    """Enough lines to find the header by; fewer when they are very long."""
-    needed, size, top = top_rows_needed(read), 0, list[str]()
+    size, top = 0, list[str]()
     for line in lines_of(text, name):
         if "\0" in line:
             raise _not_text(name)
         top.append(line)
         size += len(line)
-        if len(top) >= needed or (size > _TOP_CHARACTERS and len(top) >= needed - 85):
+        if len(top) >= rows_above(read) + (
+            _FEWEST_TOP_ROWS if size > _TOP_CHARACTERS else TOP_ROWS
+        ):
             break
     return top
 
 
+def _count_rows(stream: Stream, sheet: Sheet, name: str) -> int:
+    """Full rows, by their delimiters as well as their line ends, since a cell may span lines."""
+    position, between = stream.tell(), max(len(sheet.heading.names) - 1, 1)
+    stream.seek(0)
+    ends = delimiters = 0
+    for block in blocks_of(stream, name):
+        codes = np.frombuffer(block, np.uint8)
+        ends += int(np.count_nonzero(codes == ord("\n")))
+        delimiters += int(np.count_nonzero(codes == ord(sheet.delimiter or ",")))
+    stream.seek(position)
+    return min(ends - sheet.heading.first_row + 1, delimiters // between)
+
+
 def _not_text(name: str) -> InputError:
-    return InputError(f"{name} is not text, Excel, Parquet or ARFF that can be read. {_REMEDY}")
+    return InputError(f"{name} is not text, nor a format that knnflow reads. {_REMEDY}")

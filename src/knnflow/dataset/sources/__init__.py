@@ -1,4 +1,4 @@
-"""Where tables come from: built-in names, files, patterns, pipes, URLs and DataFrames."""
+"""Where tables come from: built-in names, files, patterns, pipes, URLs, databases, DataFrames."""
 
 import glob
 import hashlib
@@ -6,27 +6,31 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
-from knnflow.config.secrets import HIDDEN, VARIABLE, expanded, is_url, redacted
+from knnflow.config import secrets
 from knnflow.config.settings import Download
-from knnflow.dataset.sources import files
 from knnflow.dataset.sources.builtin import BUILT_IN
-from knnflow.dataset.sources.cache import prune_downloads
+from knnflow.dataset.sources.files import Stored, digest, file_at, opened, standard_input
 from knnflow.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Source", "anchored", "fetch", "kind", "locate", "prune_downloads", "redacted"]
+Content: TypeAlias = "Stored | pd.DataFrame"
+Given: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Located"
 
-Given: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
-Content: TypeAlias = "files.Stored | pd.DataFrame"
+
+class Located(NamedTuple):
+    """A table that is on this machine and can be read more than once, even if it was piped in."""
+
+    name: str
+    content: Content
 
 
 @dataclass(frozen=True)
 class Source:
-    """One table. `name` is safe to store and show."""
+    """A table to train on, with its checksum. `name` is safe to store and show."""
 
     name: str
     sha256: str
@@ -39,32 +43,34 @@ class Source:
             raise InputError(f"{self.name} changed while it was read. Let the export finish first.")
 
 
-def kind(source: str) -> Literal["built-in", "url", "pattern", "file"]:
+def kind(source: str) -> Literal["built-in", "database", "url", "pattern", "file"]:
     if source in BUILT_IN:
         return "built-in"
-    text = _expanded_if_set(source)
-    if is_url(text):
-        return "url"
+    text = secrets.expanded_where_set(source)
+    if secrets.is_url(text):
+        return "database" if secrets.is_database(text) else "url"
     has_wildcard = glob.escape(text) != text
     return "pattern" if has_wildcard and not os.path.lexists(_path(text)) else "file"
 
 
 def anchored(source: str) -> str:
     """The same source, usable from any folder."""
-    form, text = kind(source), _expanded_if_set(source)
-    if form in ("built-in", "url") or source == "-" or VARIABLE.match(text):
+    if source.startswith(prefix := "sqlite:///"):
+        return prefix + _absolute(source.removeprefix(prefix), str(Path.cwd()))
+    if source == "-" or (form := kind(source)) not in ("file", "pattern"):
         return source
-    if _path(text).is_absolute():
-        return str(_path(source))
     folder = str(Path.cwd())
-    return str(Path(glob.escape(folder) if form == "pattern" else folder, source))
+    return _absolute(source, glob.escape(folder) if form == "pattern" else folder)
 
 
-def fetch(sources: Sequence[Given], download: Download, cache: Path) -> tuple[Source, ...]:
-    """Find, download and hash the tables. A file that is named twice is read once."""
+def fetch(
+    sources: Sequence[Given], download: Download, cache: Path, query: str | None = None
+) -> tuple[Source, ...]:
+    """Find, download and hash the tables. A source that is named twice is read once."""
+    named = {given if isinstance(given, str) else id(given): given for given in sources}
     found: dict[object, Source] = {}
-    for given in sources:
-        for source in _fetch(given, download, cache):
+    for given in named.values():
+        for source in _fetch(given, download, cache, query):
             content = source.content
             found.setdefault(content.resolve() if isinstance(content, Path) else id(source), source)
     if not found:
@@ -72,46 +78,53 @@ def fetch(sources: Sequence[Given], download: Download, cache: Path) -> tuple[So
     return tuple(found.values())
 
 
-def locate(given: Given) -> tuple[str, Content]:
-    """The name and content of one table on this machine."""
+def locate(given: Given, query: str | None = None) -> Located:
+    """One table that needs no download. A database is asked for the rows of the `query`."""
+    if isinstance(given, Located):
+        return given
     if not isinstance(given, str | os.PathLike):
-        return "DataFrame", _checked_frame(given)
+        return Located("DataFrame", _checked_frame(given))
     source = os.fspath(given)
     if source == "-":
-        return "standard input", files.standard_input()
+        return Located("standard input", standard_input())
     if given in BUILT_IN:
-        return source, BUILT_IN[source].as_csv()
-    if kind(source) == "url":
-        raise InputError(f"New cases are read from files. Download {redacted(source)} first.")
-    path = _path(expanded(source)).absolute()
+        return Located(source, BUILT_IN[source].as_csv())
+    if (form := kind(source)) == "url":
+        name = secrets.redacted(source)
+        raise InputError(f"New cases are not read from the web. Download {name} first.")
+    if form == "database":
+        from knnflow.dataset.sources.database import rows_of
+
+        return Located(secrets.redacted(source), rows_of(_with_its_secret(source), query))
+    path = _path(secrets.expanded(source)).absolute()
     if not os.path.lexists(path):
         raise _not_found(path)
-    return str(path), files.file_at(path)
+    return Located(str(path), file_at(path))
 
 
-def _fetch(given: Given, download: Download, cache: Path) -> Iterator[Source]:
+def _fetch(given: Given, settings: Download, cache: Path, query: str | None) -> Iterator[Source]:
     if isinstance(given, str) and kind(given) == "url":
-        yield _downloaded(given, download, cache)
+        from knnflow.dataset.sources.download import download
+
+        path, sha256 = download(_with_its_secret(given), settings, cache)
+        yield Source(secrets.redacted(given), sha256, path)
     elif isinstance(given, str) and kind(given) == "pattern":
         yield from (_hashed(*locate(path)) for path in _matches(given))
     else:
-        yield _hashed(*locate(given))
+        yield _hashed(*locate(given, query))
 
 
-def _downloaded(source: str, settings: Download, cache: Path) -> Source:
-    if HIDDEN in source:
+def _with_its_secret(source: str) -> str:
+    if secrets.HIDDEN in source:
         raise InputError(
-            f"The secret in {redacted(source)} was not stored. Give the address again, with "
-            "${VAR} in place of the secret, and set that environment variable."
+            f"The secret in {secrets.redacted(source)} was not stored. Give the address again, "
+            "with ${VAR} in place of the secret, and set that environment variable."
         )
-    from knnflow.dataset.sources.download import download
-
-    path, sha256 = download(source, settings, cache)
-    return Source(redacted(source), sha256, path)
+    return source
 
 
 def _matches(pattern: str) -> list[Path]:
-    found = glob.glob(str(_path(expanded(pattern))), recursive=True)  # noqa: PTH207
+    found = glob.glob(str(_path(secrets.expanded(pattern))), recursive=True)  # noqa: PTH207
     paths = [Path(name) for name in sorted(found)]
     # Excel leaves a ~$ file beside each open workbook.
     tables = [path for path in paths if path.is_file() and not path.name.startswith("~$")]
@@ -121,11 +134,11 @@ def _matches(pattern: str) -> list[Path]:
 
 
 def _hashed(name: str, content: Content) -> Source:
-    if not isinstance(content, files.Stored):
+    if not isinstance(content, Stored):
         return Source(name, _frame_digest(content), content)
     stamp = _stamp(content)
-    with files.opened(content, name) as stream:
-        return Source(name, files.digest(stream), content, stamp)
+    with opened(content, name) as stream:
+        return Source(name, digest(stream), content, stamp)
 
 
 def _stamp(content: Content) -> tuple[int, int] | None:
@@ -146,12 +159,15 @@ def _checked_frame(given: object) -> "pd.DataFrame":
 
 
 def _frame_digest(frame: "pd.DataFrame") -> str:
+    import numpy as np
     import pandas as pd
 
     hasher = hashlib.sha256(repr(list(frame.columns)).encode())
     for _, column in frame.items():
         hashable = column.map(repr) if column.dtype == object else column
-        hasher.update(pd.util.hash_pandas_object(hashable, index=False).to_numpy().tobytes())
+        if not (isinstance(hashable.dtype, np.dtype) and hashable.dtype.kind in "fi"):
+            hashable = pd.util.hash_pandas_object(hashable, index=False)
+        hasher.update(hashable.to_numpy().tobytes())
     return hasher.hexdigest()
 
 
@@ -162,8 +178,12 @@ def _not_found(path: Path) -> InputError:
     return InputError(f"There is no file {path}. {hint}")
 
 
-def _expanded_if_set(source: str) -> str:
-    return VARIABLE.sub(lambda match: os.environ.get(match[1]) or match[0], source)
+def _absolute(path: str, folder: str) -> str:
+    """Variables stay as they are written, to be filled in at each run."""
+    text = secrets.expanded_where_set(path)
+    if secrets.VARIABLE.match(text):
+        return path
+    return str(_path(path) if _path(text).is_absolute() else Path(folder, path))
 
 
 def _path(text: str) -> Path:

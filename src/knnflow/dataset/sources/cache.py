@@ -1,46 +1,47 @@
-"""Downloaded tables, kept for their owner alone.
+"""Downloaded tables, kept for their owner alone, in a folder for each source.
 
 A table's file is named by its content, so it never changes under a reader. A small record
-for each address says which file is current and how to ask the server whether it still is.
+says which file is current, and how to ask the server whether it still is.
 """
 
 import hashlib
 import json
 import re
-import tempfile
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from knnflow import disk
 from knnflow.config.secrets import redacted
 from knnflow.dataset.sources.files import digest
 
-_OURS = re.compile(r"[0-9a-f]{16}-.+\.(table|json|part)")
+# A source's folder, or one of the loose files in which the first release kept it.
+_OURS = re.compile(r"[0-9a-f]{16}(-.+\.(table|json|part))?")
+# A younger draft may belong to a download that is still running.
 _ABANDONED_SECONDS = 3600
 
 
 @dataclass(frozen=True)
 class Copy:
-    """`conditions` are the request headers that ask for the table only if it has changed."""
+    """One download. Its `etag` holds only for the address that served it, hashed as `origin`."""
 
     sha256: str
-    conditions: dict[str, str]
+    origin: str
+    etag: str | None
 
 
-class Slot:
-    """One address's place in the cache."""
+class Entry:
+    """One source's place in the cache."""
 
-    def __init__(self, cache: Path, source: str, url: str) -> None:
-        self._folder = cache
-        self._prefix = _short_hash(redacted(source))
-        # Two addresses may differ only in their hidden parts.
-        self._stem = f"{self._prefix}-{_short_hash(url)}"
-        self._record = cache / f"{self._stem}.json"
+    def __init__(self, cache: Path, source: str) -> None:
+        self.folder = cache / _folder_name(source)
+        self._stem = short_hash(source)  # Two sources may differ only in their hidden parts.
+        self._record = self.folder / f"{self._stem}.json"
 
     def path(self, copy: Copy) -> Path:
-        return self._folder / f"{self._stem}-{copy.sha256}.table"
+        return self.folder / f"{self._stem}-{copy.sha256}.table"
 
     def current(self) -> Copy | None:
         """The last download, unless it is gone or damaged."""
@@ -51,45 +52,56 @@ class Slot:
         except (OSError, ValueError, TypeError):
             return None
 
-    @contextmanager
-    def draft(self) -> Iterator[Path]:
-        """A private file that is deleted unless it has been moved into place."""
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(
-            dir=self._folder, prefix=f"{self._prefix}-", suffix=".part", delete=False
-        ) as file:
-            path = Path(file.name)
-        try:
-            yield path
-        finally:
-            path.unlink(missing_ok=True)
-
-    def keep(self, draft: Path, copy: Copy) -> None:
-        draft.replace(self.path(copy))
-        with self.draft() as record:
-            record.write_text(json.dumps(asdict(copy)), encoding="ascii")
-            record.replace(self._record)
-        for older in set(self._folder.glob(f"{self._stem}-*.table")) - {self.path(copy)}:
-            older.unlink(missing_ok=True)
+    def keep(self, copy: Copy, content: Iterable[bytes]) -> None:
+        """Make this the current copy, and delete the one before."""
+        with disk.writing(self.folder):
+            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+        disk.replace_file(self.path(copy), content)
+        disk.replace_file(self._record, [json.dumps(asdict(copy)).encode()])
+        _delete(set(self.folder.glob(f"{self._stem}-*.table")) - {self.path(copy)})
 
 
 def prune_downloads(cache: Path, keep: Iterable[str]) -> list[Path]:
     """Delete the downloads of all but these sources, and what killed downloads left behind."""
-    kept = tuple(_short_hash(redacted(source)) for source in keep)
-    ours = [path for path in sorted(cache.glob("*")) if _OURS.fullmatch(path.name)]
-    stale = [path for path in ours if not path.name.startswith(kept) or _is_abandoned(path)]
-    for path in stale:
-        path.unlink(missing_ok=True)
-    return stale
+    kept = set(map(_folder_name, keep))
+    stale = [path for path in _places(cache) if path.name not in kept]
+    return _delete([*filter(_is_abandoned, sorted(cache.glob(f"*/{disk.LEFTOVER}*"))), *stale])
 
 
-def _is_abandoned(path: Path) -> bool:
-    """A fresh partial file may belong to a download that is running."""
-    try:
-        return path.suffix == ".part" and time.time() - path.stat().st_mtime > _ABANDONED_SECONDS
-    except FileNotFoundError:
-        return False
+def forget_downloads(cache: Path, sources: Iterable[str]) -> list[Path]:
+    """Delete every copy of these sources, whole or partial."""
+    names = tuple(map(_folder_name, sources))
+    return _delete(path for path in _places(cache) if path.name.startswith(names))
 
 
-def _short_hash(text: str) -> str:
+def short_hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def _folder_name(source: str) -> str:
+    return short_hash(redacted(source))
+
+
+def _places(cache: Path) -> list[Path]:
+    return [path for path in sorted(cache.glob("*")) if _OURS.fullmatch(path.name)]
+
+
+def _delete(places: Iterable[Path]) -> list[Path]:
+    """Returns the files that were deleted."""
+    deleted = []
+    for place in places:
+        with disk.writing(place):
+            if place.is_dir():
+                deleted += _delete(sorted(place.iterdir()))
+                place.rmdir()
+            else:
+                place.unlink(missing_ok=True)
+                deleted.append(place)
+    return deleted
+
+
+def _is_abandoned(draft: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS
+    return False

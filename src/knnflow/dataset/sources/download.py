@@ -1,32 +1,36 @@
 """Fetching a table over HTTP. No error raised here holds the address as it was sent."""
 
-import logging
-import ssl
+import email.utils
+import gzip
 import sys
 import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import httpx
+import tenacity
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
 
+from knnflow import web
 from knnflow.config.secrets import expanded, redacted
 from knnflow.config.settings import Download
 from knnflow.dataset import limits
-from knnflow.dataset.sources.cache import Copy, Slot
-from knnflow.dataset.sources.files import digest, format_of
+from knnflow.dataset.sources.cache import Copy, Entry, short_hash
+from knnflow.dataset.sources.files import Spool, Stream, blocks_of, digest, format_of
 from knnflow.errors import InputError, KnnflowError
 
 FIRST_PAUSE = 0.5
-_LONGEST_PAUSE = 30
-_PASSING_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504})
-_VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
+LONGEST_PAUSE = 30
+
+_WHOLE = frozenset({httpx.codes.OK, httpx.codes.NON_AUTHORITATIVE_INFORMATION})
+_BUSY = frozenset({408, 425, 429, 500, 502, 503, 504})
 
 
 class _PassingFault(Exception):
-    """A failure that may be gone at the next try."""
+    """A failure that may be gone at the next try. The server may say how long to pause."""
 
     def __init__(self, reason: str, pause: float = 0) -> None:
         super().__init__(reason)
@@ -35,90 +39,112 @@ class _PassingFault(Exception):
 
 def download(source: str, settings: Download, cache: Path) -> tuple[Path, str]:
     """The file in the cache that holds what the server has now, and its SHA-256."""
-    transfer = _Transfer(source, settings, cache)
+    transfer = _Transfer(source, settings, Entry(cache, source))
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(_PassingFault),
+        stop=tenacity.stop_after_attempt(settings.retries + 1),
+        wait=_pause,
+        reraise=True,
+    )
     try:
-        copy = transfer.run()
+        copy = retrying(transfer.attempt)
+    except _PassingFault as fault:
+        # Only a pinned checksum proves that the old copy is the table that was asked for.
+        if not (transfer.known and transfer.pinned):
+            raise KnnflowError(
+                f"Cannot download {transfer.name}: {fault}. Try again later."
+            ) from None
+        copy = transfer.known
     except OSError as error:
-        raise KnnflowError(f"Cannot save the download in {cache}: {error.strerror}.") from None
-    return transfer.slot.path(copy), copy.sha256
+        raise KnnflowError(f"Cannot save the download: {error.strerror or error}.") from None
+    return transfer.entry.path(copy), copy.sha256
 
 
 class _Transfer:
-    def __init__(self, source: str, settings: Download, cache: Path) -> None:
-        self.name, self.url, self.settings = redacted(source), expanded(source), settings
-        self.slot = Slot(cache, source, self.url)
+    """One source's download, with what the cache already has of it."""
+
+    def __init__(self, source: str, settings: Download, entry: Entry) -> None:
+        self.name, self.url = redacted(source), expanded(source)
+        self.timeout, self.entry = settings.timeout, entry
         self.pinned = settings.sha256.lower() if settings.sha256 else None
-        known = self.slot.current()
+        known = entry.current()
         self.known = known if known and self.pinned in (None, known.sha256) else None
 
-    def run(self) -> Copy:
-        pause = 0.0
-        for attempt in range(self.settings.retries + 1):
-            time.sleep(min(pause, _LONGEST_PAUSE))
-            try:
-                return self._attempt()
-            except _PassingFault as fault:
-                reason, pause = str(fault), max(fault.pause, FIRST_PAUSE * 2**attempt)
-        if self.known and self.pinned:
-            return self.known  # The checksum proves that this is the table that was asked for.
-        raise KnnflowError(f"Cannot download {self.name}: {reason}. Try again later.")
-
-    def _attempt(self) -> Copy:
+    def attempt(self) -> Copy:
         try:
-            with _without_request_log(), self._client() as client:  # noqa: SIM117
-                with client.stream("GET", self.url) as response:
+            with web.client(self.timeout) as client:
+                client.event_hooks["request"] = [self._prepare]
+                with client.stream("GET", self.url, follow_redirects=True) as response:
                     return self._receive(response)
         except InputError:
             raise
         except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-            failure = self._explain(error)
+            reason = web.reason(error)
+            if isinstance(error, httpx.TimeoutException):
+                reason += f" (download.timeout is {self.timeout:g} s)"
+            failure = _PassingFault(reason) if web.may_pass(error) else self._refusal(reason)
         # Raised out here, so that httpx's error, which may quote the address, is not its context.
         raise failure
 
-    def _client(self) -> httpx.Client:
-        conditions = self.known.conditions if self.known else {}
-        return httpx.Client(
-            headers={"Accept-Encoding": "identity", **conditions},
-            timeout=self.settings.timeout,
-            follow_redirects=True,
-            event_hooks={"request": [self._stay_encrypted]},
-        )
-
-    def _stay_encrypted(self, request: httpx.Request) -> None:
+    def _prepare(self, request: httpx.Request) -> None:
+        """Called for the first request, and again for each redirect."""
         if self.url.lower().startswith("https:") and request.url.scheme != "https":
             raise self._refusal("it redirects from https to plain http")
+        headers = [pair for pair in request.headers.raw if pair[0].lower() != b"if-none-match"]
+        # A date would not do: a file that is withdrawn for an older one is "not modified since".
+        if self.known and self.known.etag and self.known.origin == short_hash(str(request.url)):
+            headers.append((b"If-None-Match", self.known.etag.encode("latin-1")))
+        request.headers = httpx.Headers(headers)
+        request.headers["Accept-Encoding"] = "identity"
 
     def _receive(self, response: httpx.Response) -> Copy:
         status = response.status_code
-        if status == httpx.codes.NOT_MODIFIED and self.known:
+        revalidated = "If-None-Match" in response.request.headers
+        if status == httpx.codes.NOT_MODIFIED and revalidated and self.known:
             return self.known
         answer = f"the server answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
-        if status in _PASSING_STATUSES:
-            pause = response.headers.get("Retry-After", "")
-            raise _PassingFault(answer, int(pause) if pause.isdecimal() else 0)
-        if status != httpx.codes.OK:
-            raise self._refusal(answer)
-        with self.slot.draft() as draft:
-            self._save(response, draft)
-            copy = Copy(self._check(response, draft), _conditions(response))
-            self.slot.keep(draft, copy)
+        if status in _BUSY:
+            raise _PassingFault(answer, _seconds(response.headers.get("Retry-After", "")))
+        if status == httpx.codes.PROXY_AUTHENTICATION_REQUIRED:
+            raise self._refusal(web.PROXY_LOGIN)
+        if status not in _WHOLE:
+            raise self._refusal(f"{answer}; check the address and any token")
+        with self._body(response).open() as body:
+            etag = httpx.Headers(response.headers.raw, encoding="latin-1").get("ETag")
+            copy = Copy(self._checksum(response, body), short_hash(str(response.url)), etag)
+            body.seek(0)
+            self.entry.keep(copy, blocks_of(body, self.name))
         return copy
 
-    def _save(self, response: httpx.Response, draft: Path) -> None:
+    def _body(self, response: httpx.Response) -> Spool:
+        """Unpacked here, since httpx takes half a gzip stream for a whole one."""
+        encoding = response.headers.get("Content-Encoding", "").lower()
+        if encoding in ("br", "compress", "deflate", "zstd"):
+            raise self._refusal(f"the server packs it with {encoding}, which was not asked for")
+        sent = Spool(self._pieces(response))
+        if "gzip" not in encoding:
+            return sent
+        try:
+            with sent.open() as packed, gzip.open(packed) as unpacked:
+                return Spool(blocks_of(cast(Stream, unpacked), self.name))
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise _PassingFault("the download is damaged or cut off") from None
+
+    def _pieces(self, response: httpx.Response) -> Iterator[bytes]:
         length = int(response.headers.get("Content-Length", 0))
         limits.BYTES.check(length, self.name)
-        with draft.open("wb") as file, _progress() as progress:
+        with _progress() as progress:
             bar = progress.add_task("", total=length or None)
-            for piece in response.iter_bytes():
-                file.write(piece)
-                limits.BYTES.check(file.tell(), self.name)
+            for piece in response.iter_raw():
+                limits.BYTES.check(response.num_bytes_downloaded, self.name)
                 progress.update(bar, completed=response.num_bytes_downloaded)
+                yield piece
 
-    def _check(self, response: httpx.Response, draft: Path) -> str:
-        with draft.open("rb") as stream:
-            form, sha256 = format_of(stream), digest(stream)
-            stream.seek(max(stream.tell() - 2, 0))
-            ends_a_line = stream.read().rstrip(b"\0").endswith((b"\n", b"\r"))
+    def _checksum(self, response: httpx.Response, body: Stream) -> str:
+        """Refuses a body that is not the whole of the table that was asked for."""
+        form, sha256 = format_of(body), digest(body)
+        body.seek(max(body.tell() - 2, 0))
+        ends_a_line = body.read().rstrip(b"\0").endswith((b"\n", b"\r"))
         if form == "markup":
             raise self._refusal("it is a web page, not a table; use the link to the raw file")
         # httpx notices a cut only when the server says where the body ends.
@@ -132,37 +158,22 @@ class _Transfer:
             )
         return sha256
 
-    def _explain(self, error: Exception) -> Exception:
-        if isinstance(error, httpx.TimeoutException):
-            return _PassingFault(f"no answer in {self.settings.timeout:g} s (download.timeout)")
-        if _was_caused_by(error, ssl.SSLCertVerificationError):
-            return self._refusal("its certificate is not trusted; SSL_CERT_FILE can name your own")
-        if isinstance(error, httpx.ConnectError | httpx.ProxyError):
-            return _PassingFault("the server cannot be reached")
-        if isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError | httpx.DecodingError):
-            return _PassingFault("the download was cut off")
-        if isinstance(error, httpx.TooManyRedirects):
-            return self._refusal("it redirects without end")
-        return self._refusal("it is not a valid http or https address")
-
     def _refusal(self, reason: str) -> InputError:
-        return InputError(f"Cannot download {self.name}: {reason}. Check the address.")
+        return InputError(f"Cannot download {self.name}: {reason}.")
 
 
-def _conditions(response: httpx.Response) -> dict[str, str]:
-    """A time in whole seconds proves nothing about a file that changed in this very second."""
-    headers = response.headers
-    return {
-        condition: headers[name]
-        for name, condition in _VALIDATORS.items()
-        if headers.get(name) not in (None, headers.get("Date"))
-    }
+def _pause(state: tenacity.RetryCallState) -> float:
+    fault = state.outcome and state.outcome.exception()
+    asked = fault.pause if isinstance(fault, _PassingFault) else 0
+    return min(max(asked, tenacity.wait_exponential(FIRST_PAUSE)(state)), LONGEST_PAUSE)
 
 
-def _was_caused_by(error: BaseException | None, kind: type[Exception]) -> bool:
-    while error is not None and not isinstance(error, kind):
-        error = error.__cause__ or error.__context__
-    return error is not None
+def _seconds(retry_after: str) -> float:
+    """Retry-After holds a number of seconds, or a date."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    date = email.utils.parsedate_tz(retry_after)
+    return email.utils.mktime_tz(date) - time.time() if date else 0
 
 
 def _progress() -> Progress:
@@ -170,18 +181,3 @@ def _progress() -> Progress:
     quiet = not sys.stderr.isatty()
     console = Console(stderr=True, quiet=quiet)
     return Progress(*columns, console=console, transient=True, disable=quiet)
-
-
-@contextmanager
-def _without_request_log() -> Iterator[None]:
-    """httpx logs each address in full, token and all."""
-
-    def only_warnings(record: logging.LogRecord) -> bool:
-        return record.levelno >= logging.WARNING
-
-    logger = logging.getLogger("httpx")
-    logger.addFilter(only_warnings)
-    try:
-        yield
-    finally:
-        logger.removeFilter(only_warnings)

@@ -1,0 +1,98 @@
+"""The files of SPSS, Stata and SAS, with their value labels and declared missing values."""
+
+import io
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyreadstat
+
+from knnflow.config.settings import Read
+from knnflow.dataset import limits
+from knnflow.dataset.cells import spell
+from knnflow.dataset.formats.frames import read_frame
+from knnflow.dataset.formats.sheet import Sheet
+from knnflow.dataset.sources.files import Format, Stream
+from knnflow.errors import InputError, cell, listing
+
+Labels = Mapping[Any, str]
+
+_READERS: dict[Format, tuple[str, Callable[..., tuple[pd.DataFrame, Any]]]] = {
+    "sav": ("SPSS", pyreadstat.read_sav),
+    "dta": ("Stata", pyreadstat.read_dta),
+    "xport": ("SAS transport", pyreadstat.read_xport),
+    "sas7bdat": ("SAS", pyreadstat.read_sas7bdat),
+}
+_TRANSPORT_RECORD_BYTES = 80
+
+
+def read_statistical(
+    stream: Stream, form: Format, read: Read, name: str, path: Path | None
+) -> Sheet:
+    """`path` is where the file lies, if anywhere: SAS keeps its labels in another beside it."""
+    package, reader = _READERS[form]
+    # A transport file does not say how many rows it has, so only its length can show a cut.
+    if form == "xport" and stream.seek(0, io.SEEK_END) % _TRANSPORT_RECORD_BYTES:
+        raise InputError(f"{name} is a cut-off {package} file. Copy it again.")
+    with _reading(name, package):
+        stream.seek(0)
+        _, about = reader(stream, metadataonly=True, encoding=read.encoding)
+        limits.CELLS.check((about.number_rows or 0) * about.number_columns, name)
+        stream.seek(0)
+        frame, about = reader(stream, encoding=read.encoding)
+    labels: Mapping[str, Labels] = about.variable_value_labels
+    if path and form in ("sas7bdat", "xport"):
+        labels = _from_catalog(path, about.original_variable_types, read)
+    single = [column for column, kind in about.readstat_variable_types.items() if kind == "float"]
+    frame = frame.astype(dict.fromkeys(single, "float32"))
+    coded = [column for column in labels if _is_coded(frame[column], labels[column])]
+    for column in coded:
+        frame[column] = frame[column].map(labels[column]).astype("category")
+    note = f"Read the value labels, not the codes, of {listing(map(repr, coded))}."
+    return replace(
+        read_frame(frame, name),
+        notes=(note,) if coded else (),
+        value_labels={
+            column: {spell(code): label for code, label in own.items()}
+            for column, own in labels.items()
+        },
+    )
+
+
+def _is_coded(column: pd.Series, labels: Labels) -> bool:
+    """A scale with labels at its ends only, or a count with one for "none", holds numbers."""
+    values = set(column.dropna().unique()) - {""}
+    return bool(values) and values <= labels.keys()
+
+
+def _from_catalog(table: Path, formats: Mapping[str, str | None], read: Read) -> dict[str, Labels]:
+    """The labels in the catalog of the table's name, or else in SAS's usual one."""
+    beside = table.with_suffix(".sas7bcat"), table.with_name("formats.sas7bcat")
+    catalog = next(filter(Path.is_file, beside), None)
+    if catalog is None:
+        return {}
+    with _reading(str(catalog), "SAS catalog"):
+        _, about = pyreadstat.read_sas7bcat(catalog, encoding=read.encoding)
+    known = {name.upper(): labels for name, labels in about.value_labels.items()}
+    # A column's format may end in a width, as SEXF6. does.
+    used = {column: (name or "").upper().rstrip("0123456789.") for column, name in formats.items()}
+    return {column: known[name] for column, name in used.items() if name in known}
+
+
+@contextmanager
+def _reading(name: str, package: str) -> Iterator[None]:
+    try:
+        yield
+    except (
+        pyreadstat.ReadstatError,
+        pyreadstat.PyreadstatError,
+        UnicodeError,
+        OverflowError,
+    ) as error:
+        raise InputError(
+            f"{name} is not a {package} file that can be read: {cell(error)}. Copy it again or, if "
+            "its text is the cause, set read.encoding, such as cp1252."
+        ) from None
