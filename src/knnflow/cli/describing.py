@@ -118,7 +118,7 @@ def _cases_at_hand(run: Run, store: Store) -> list[str]:
     source = run.manifest.sources[-1]
     if source.name in _EXAMPLES:
         return [_EXAMPLES[source.name] if Path(_EXAMPLES[source.name]).is_file() else source.name]
-    files = [Path(source.name), *downloads(store.path).glob(f"*-{source.sha256}.table")]
+    files = [Path(source.name), *downloads(store.path).glob(f"*/*-{source.sha256}.table")]
     file = next((shortened(file) for file in files if os.path.isfile(file)), "CASES.csv")  # noqa: PTH113
     read = run.manifest.settings["read"]
     given = [f"read.{key}={json.dumps(read[key])}" for key in _HOW_TO_READ if read[key] is not None]

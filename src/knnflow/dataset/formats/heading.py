@@ -1,5 +1,6 @@
 """Finding the column names, and the first case, among the top rows of a sheet."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from collections.abc import Set as AbstractSet
@@ -76,6 +77,11 @@ def with_distinct_names(heading: Heading) -> Heading:
         return heading
     note = f"Some columns have the same name, so they are called {listing(changed)}."
     return replace(heading, names=tuple(names), notes=(*heading.notes, note))
+
+
+def as_written(name: str) -> str:
+    """A name without the number that `with_distinct_names` gave it."""
+    return re.sub(r" \(\d+ of \d+\)$", "", name)
 
 
 def find_heading(top: Sequence[Row], read: Read, expected: AbstractSet[str], name: str) -> Heading:
