@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from prefect import State
-from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import CancelledRun, FailedRun
 from prefect.states import Cancelled, Failed
@@ -27,8 +27,6 @@ from knnflow.tasks.step import WithheldError
 
 Pipeline = Callable[[Settings, Sequence[Given], Store, bool], RunSummary]
 
-CANCELLED = "It was cancelled before it stored a model, so the live model is as it was."
-
 
 class ExplainedEnd(FailedRun):
     """What Prefect raises for a run that was held, failed or cancelled, and has said why."""
@@ -46,7 +44,7 @@ def run_to_the_end(pipeline: Pipeline, parameters: Mapping[str, Any]) -> State[A
         state = states.state_of(handover.summary)
         _present(handover.summary)
     except CancelledRun:
-        state = Cancelled(message=CANCELLED)
+        state = Cancelled(message=states.CANCELLED)
     except Exception as error:
         withheld = error if isinstance(error, WithheldError) else WithheldError("Training", error)
         handover.error, state = withheld.original, Failed(message=str(withheld))
@@ -55,7 +53,7 @@ def run_to_the_end(pipeline: Pipeline, parameters: Mapping[str, Any]) -> State[A
             _print_in_full(withheld.original)
     finally:
         if states.interruption(client, flow_run.id):
-            _agree_with_store(client, flow_run)
+            states.agree_with_store(client, client.read_flow_run(flow_run.id))
 
     if warning := notices.post(flow_run, state, handover.settings, handover.summary):
         narration.log(warning, logging.WARNING)
@@ -68,8 +66,8 @@ def run_to_the_end(pipeline: Pipeline, parameters: Mapping[str, Any]) -> State[A
 def after_interruption(flow: object, flow_run: FlowRun, state: State[Any]) -> None:
     """Prefect's hook for a cancelled or crashed run. A worker calls it after a kill too."""
     with get_client(sync_client=True) as client:
-        if not _agree_with_store(client, flow_run) and state.is_crashed():
-            notices.post_crash(client, flow_run.id, Handover.take().settings)
+        states.agree_with_store(client, client.read_flow_run(flow_run.id))
+        notices.post_crash(client, flow_run.id, Handover.take().settings)
 
 
 def _present(summary: RunSummary) -> None:
@@ -77,13 +75,6 @@ def _present(summary: RunSummary) -> None:
         narration.present(summary)
     except Exception as error:  # The run is stored, so this must not make it seem to have failed.
         narration.log(str(WithheldError("Describing the run", error)), logging.WARNING)
-
-
-def _agree_with_store(client: SyncPrefectClient, flow_run: FlowRun) -> bool:
-    """Overrule an interruption that came after the run was stored. Returns whether it did."""
-    if stored := states.stored_state(client.read_flow_run(flow_run.id)):
-        client.set_flow_run_state(flow_run.id, stored, force=True)
-    return stored is not None
 
 
 def _print_in_full(error: Exception) -> None:

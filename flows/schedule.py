@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +12,8 @@ from uuid import UUID
 
 from filelock import FileLock, Timeout
 from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.sorting import FlowRunSort
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Schedule
@@ -22,15 +24,15 @@ from knnflow.config import paths
 from knnflow.config.training import Settings
 from knnflow.dataset import sources
 from knnflow.errors import InputError, KnnflowError
-from knnflow.flows import served
+from knnflow.flows import notices, served
 from knnflow.flows.parameters import parameters_for, with_anchored_sources
 from knnflow.flows.training import training
-from knnflow.server import client, dead_runs, home, process, webhook
-from knnflow.server.environment import users_api_url, variables
+from knnflow.server import client, dead_runs, home, process
+from knnflow.server.environment import OWN_SERVER, users_api_url, variables
 
 
 @dataclass(frozen=True)
-class News:
+class Update:
     """How a flow run ended, or what keeps the schedule from running."""
 
     state: str
@@ -45,55 +47,72 @@ class Deployment:
     id: UUID
     server: process.Server | None
     api: SyncPrefectClient
-    webhook: str | None
+    settings: Settings
+    store: Path
 
     def upcoming(self) -> list[datetime]:
         """The times of the runs that the server has scheduled, missed ones included."""
         runs = self.api.get_scheduled_flow_runs_for_deployments([self.id])
         return [run.next_scheduled_start_time for run in runs if run.next_scheduled_start_time]
 
-    def serve(self) -> Iterator[News]:
-        """Run what comes due, for ever. An outage of the user's server is told once and sat out."""
+    def serve(self, is_stopping: Callable[[], bool]) -> Iterator[Update]:
+        """Run what comes due. An outage of the user's server is told once and sat out."""
         wait = self.server.watch if self.server else time.sleep
+        yield from self._post_last_crash()
         planned, down = datetime.now(UTC), False
-        while True:
+        while not is_stopping():
             try:
                 with client.explained_faults():
                     if abs(datetime.now(UTC) - planned) > served.LOOK_AHEAD / 2:
                         served.plan_ahead(self.api, self.id)
                         planned = datetime.now(UTC)
                     with suppress(ObjectNotFound):  # A run can be deleted in the UI at any time.
-                        yield from self._run_if_due()
+                        yield from self._run_if_due(is_stopping)
                 down = False
             except ObjectNotFound:
                 raise KnnflowError(f"The deployment {self.name} was deleted in Prefect.") from None
             except KnnflowError as error:
                 if not down:
-                    yield News("Waiting", str(error))
+                    yield Update("Waiting", str(error))
                 down = True
-            wait(served.POLL_SECONDS)
+            if not is_stopping():
+                wait(served.POLL_SECONDS)
 
-    def close_dead_runs(self) -> None:
-        """Close this deployment's unfinished runs and, on this home's server, any dead ones."""
-        dead_runs.close_runs_of(self.id)
-        if self.server:
-            dead_runs.close_dead_runs()
-
-    def _run_if_due(self) -> Iterator[News]:
+    def _run_if_due(self, is_stopping: Callable[[], bool]) -> Iterator[Update]:
+        for closed in dead_runs.close_runs_of(self.api, self.id):
+            yield from self._ended(closed)
         if (run := served.next_due(self.api, self.id)) is None:
             return
-        self.close_dead_runs()
+        own_server = {OWN_SERVER: "1"} if self.server else {}
+        if self.server:
+            dead_runs.close_dead_runs()
         with dead_runs.alive():
             if not served.claim(self.api, run):
                 return
-            served.execute(self.api, run.id)
-        state = self.api.read_flow_run(run.id).state
+            # A form whose store is left empty then means this one.
+            environment = {"KNNFLOW_STORE": str(self.store), **own_server}
+            served.execute(self.api, run.id, environment, is_stopping)
+        yield from self._ended(run.id)
+
+    def _ended(self, run: UUID) -> Iterator[Update]:
+        warnings = self._post_crash(run)  # The flow posts every other bad end itself.
+        state = self.api.read_flow_run(run).state
         assert state is not None
-        yield News(state.name or "", state.message or "")
-        if state.is_crashed() and self.webhook:  # The flow tells of every other bad end itself.
-            event = {"deployment": self.name, "status": "crashed", "flow_run": run.name}
-            if warning := webhook.notify(self.webhook, event):
-                yield News("Warning", warning)
+        yield from (Update(state.name or "", state.message or ""), *warnings)
+
+    def _post_last_crash(self) -> Iterator[Update]:
+        """The schedule may have been killed along with that run, and so have told nobody."""
+        where = {"deployment_id": {"any_": [self.id]}, "state": {"type": {"any_": ["CRASHED"]}}}
+        for run in self.api.read_flow_runs(
+            flow_run_filter=FlowRunFilter.model_validate(where),
+            sort=FlowRunSort.START_TIME_DESC,
+            limit=1,
+        ):
+            yield from self._post_crash(run.id)
+
+    def _post_crash(self, run: UUID) -> list[Update]:
+        warning = notices.post_crash(self.api, run, self.settings)
+        return [Update("Warning", warning)] if warning else []
 
 
 @contextmanager
@@ -110,13 +129,14 @@ def deployed(settings: Settings, store: Path, when: Schedule, port: int) -> Iter
         sources.fetch(
             settings.sources, settings.download, paths.downloads(store), settings.read.query
         )
-        with client.connected(server), get_client(sync_client=True) as api:
+        address = server.address if server else None
+        with client.connected(address), get_client(sync_client=True) as api:
             registered = _register(name, settings, store, when)
             served.plan_ahead(api, registered)
-            address = f"{training.name}/{name}"
-            deployment = Deployment(address, registered, server, api, settings.notify.webhook)
-            deployment.close_dead_runs()
-            yield deployment
+            dead_runs.close_runs_of(api, registered)
+            if server:
+                dead_runs.close_dead_runs()
+            yield Deployment(name, registered, server, api, settings, store)
 
 
 def _refuse_secrets(settings: Settings) -> None:

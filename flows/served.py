@@ -5,22 +5,20 @@ Prefect's own runner starts every run that was missed, and its processes outlive
 
 import os
 import subprocess
-import sys
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
-import httpx
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.responses import FlowRunResponse, SetStateStatus
 from prefect.settings import get_current_settings
-from prefect.states import Cancelled, Crashed, Pending
+from prefect.states import Cancelled, Pending
 
-from knnflow.server import home, states
+from knnflow.server import home, lifeline, states
 from knnflow.server.environment import NO_TELEMETRY
 
 POLL_SECONDS = 1
-GRACE_SECONDS = 3
 LOOK_AHEAD = timedelta(minutes=1)
 
 
@@ -54,53 +52,45 @@ def claim(api: SyncPrefectClient, run: FlowRunResponse) -> bool:
     return api.set_flow_run_state(run.id, Pending()).status == SetStateStatus.ACCEPT
 
 
-def execute(api: SyncPrefectClient, run: UUID) -> None:
-    """Run to the end, or until cancelled or interrupted, and leave the run in a final state."""
-    engine = _start(run)
-    cancelled = False
+def execute(
+    api: SyncPrefectClient, run: UUID, variables: Mapping[str, str], is_stopping: Callable[[], bool]
+) -> None:
+    """Run to the end, or until cancelled, paused or stopped, and leave the run's state true."""
+    engine, why = _start(run, variables), "The schedule was stopped during the run."
     try:
-        while not cancelled and not _has_ended(engine, POLL_SECONDS):
-            cancelled = _is_cancelling(api, run)
+        while not (_has_ended(engine) or is_stopping() or _is_unwanted(api, run)):
+            pass
+        if engine.returncode is not None:
+            why = (
+                f"The run's process ended with status {engine.returncode}. "
+                "The commonest cause is a lack of memory."
+            )
     finally:
-        _stop(engine)
-        state = api.read_flow_run(run).state
-        assert state is not None
-        if cancelled or state.is_cancelling():
-            states.close(api, run, Cancelled())
-        elif not state.is_final():
-            message = f"The run's process ended with status {engine.returncode}."
-            states.close(api, run, Crashed(message=message))
+        engine.kill()  # The store takes no harm from that, and Prefect would record a crash.
+        engine.communicate()
+        states.close(api, run, why)
 
 
-def _start(run: UUID) -> "subprocess.Popen[bytes]":
+def _start(run: UUID, variables: Mapping[str, str]) -> "subprocess.Popen[str]":
     settings = get_current_settings().to_environment_variables(exclude_unset=True)
-    quiet = {
+    own = {
         "PREFECT_HOME": str(home.folder()),
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+        "PREFECT_LOGGING_TO_API_BATCH_INTERVAL": "0.5",  # So that a kill loses little of the log.
     }
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "knnflow.flows.served_run", str(run)],
-        env={**os.environ, **settings, **NO_TELEMETRY, **quiet},
-        stdin=subprocess.PIPE,
-        start_new_session=True,  # Ctrl-C is for the schedule, which then stops the run.
-    )
+    environment = {**os.environ, **settings, **NO_TELEMETRY, **own, **variables}
+    return lifeline.start("knnflow.flows.served_run", str(run), env=environment)
 
 
-def _stop(engine: "subprocess.Popen[bytes]") -> None:
-    engine.terminate()
-    _has_ended(engine, GRACE_SECONDS)
-    engine.kill()
-    engine.communicate()
-
-
-def _has_ended(engine: "subprocess.Popen[bytes]", seconds: float) -> bool:
+def _has_ended(engine: "subprocess.Popen[str]") -> bool:
     with suppress(subprocess.TimeoutExpired):
-        engine.wait(seconds)
+        engine.wait(POLL_SECONDS)
     return engine.returncode is not None
 
 
-def _is_cancelling(api: SyncPrefectClient, run: UUID) -> bool:
-    with suppress(httpx.HTTPError):  # A server's outage is no reason to stop training.
-        state = api.read_flow_run(run).state
-        return state is not None and state.is_cancelling()
-    return False
+def _is_unwanted(api: SyncPrefectClient, run: UUID) -> bool:
+    """A run that has been stored is left to finish its log and artifacts."""
+    state = states.interruption(api, run)
+    if state is None or state.is_final() or states.is_blocking_pause(state):
+        return False
+    return states.stored_state(api.read_flow_run(run)) is None

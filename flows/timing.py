@@ -1,15 +1,14 @@
 """When a schedule runs: `--cron` or `--every`, in a time zone."""
 
-import asyncio
 import re
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
 from prefect.schedules import Cron, Interval, Schedule
-from prefect.server.schemas.schedules import CronSchedule
 
 from knnflow.errors import InputError, suggestion
+from knnflow.server.internals import next_cron_times
 
 UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 LONGEST = timedelta(days=366)
@@ -43,7 +42,7 @@ def _zone(name: str | None) -> str:
 def _checked(cron: str, zone: str) -> str:
     """Ask the scheduler's own code for a first date, since February 30 is valid but never comes."""
     try:
-        asyncio.run(CronSchedule(cron=cron, timezone=zone).get_dates(n=1))[0]
+        next_cron_times(cron, zone)[0]
     except (ValueError, IndexError):
         raise InputError(
             f"--cron {cron!r} is not a cron expression that ever comes due. Give the minute, hour, "

@@ -31,12 +31,14 @@ def output(process):
     return printed.strip()
 
 
-def test_processes_share_the_cache_and_mend_it(tmp_path):
+def test_processes_share_the_cache_and_mend_a_flipped_bit(tmp_path):
     home = tmp_path / "a home"
     together = [start(ONE_KERNEL, home) for _ in range(2)]
     assert "compiled" in [output(process) for process in together]
-    for path in home.rglob("*.nb?"):
-        path.write_bytes(path.read_bytes()[:10])
+    (path,) = home.glob("kernels/*/*")
+    code = bytearray(path.read_bytes())
+    code[len(code) // 8] ^= 1
+    path.write_bytes(code)
     assert output(start(ONE_KERNEL, home)) == "compiled"
     assert output(start(ONE_KERNEL, home)) == "loaded"
 

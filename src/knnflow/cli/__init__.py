@@ -1,10 +1,11 @@
 """The command line: parsing and printing only. A command imports what it needs when it runs."""
 
 import gc
+import io
 import os
 import sys
 
-from knnflow.errors import KnnflowError
+from knnflow.errors import KnnflowError, explanation
 
 _INTERRUPTED = 130
 
@@ -15,6 +16,11 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
     # Most objects come from imports and live to the end, so collecting them is wasted time.
     gc.set_threshold(200_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would write a file in a code page that lacks most of the world's letters.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
@@ -44,6 +50,6 @@ def run(arguments: list[str]) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except OSError as error:
-        complain(str(error))
+    except (OSError, MemoryError) as error:
+        complain(explanation(error) or str(error))
         return 1

@@ -16,7 +16,13 @@ app = App(
 )
 
 _GROUPS = {
-    "Train": (training.train, training.retrain, training.validate, serving.schedule),
+    "Train": (
+        training.train,
+        training.retrain,
+        training.validate,
+        serving.schedule,
+        serving.trigger,
+    ),
     "Use": (predicting.predict, evaluating.evaluate),
     "Inspect": (
         inspecting.runs,

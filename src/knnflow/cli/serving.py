@@ -1,11 +1,11 @@
-"""The commands that keep running: `schedule` and `ui`."""
+"""The commands that keep running: `schedule` and `ui`, and `trigger`, which calls on a schedule."""
 
-import shlex
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, tzinfo
+from types import FrameType
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from knnflow.server.process import Server
 
 PORT = 4200
+# SIGBREAK is Ctrl-Break, with which one Windows program asks another to stop.
+STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
 KINDS = {
     "pattern": "a pattern, expanded afresh for each run",
     "file": "a fixed file; to take in new files, give a pattern in quotes",
@@ -63,9 +65,27 @@ def schedule(
         with deployed(settings, paths.store_root(options.store), when, port) as deployment:
             for source in settings.sources:
                 _labelled("Source", f"{anchored(source)} ({KINDS[kind(source)]})")
-            _introduce(deployment, zone)
-            for news in deployment.serve():
-                _labelled(_stamp(datetime.now(zone)), f"{news.state}. {news.message}".strip())
+            with _asked_to_stop() as is_stopping:
+                _introduce(deployment, zone, port)
+                for update in deployment.serve(is_stopping):
+                    line = f"{update.state}. {update.message}".strip()
+                    _labelled(_stamp(datetime.now(zone)), line)
+
+
+def trigger(name: str, /, *, port: int = PORT) -> None:
+    """Have a running schedule start a run now.
+
+    Parameters
+    ----------
+    name
+        The schedule's name, as `knnflow schedule` prints it after "Run now".
+    port
+        The schedule's port.
+    """
+    from knnflow.flows.trigger import start_run
+
+    start_run(name, port)
+    say(f"The schedule {name} will start a run. It prints how the run ends.")
 
 
 def ui(*, port: int = PORT) -> None:
@@ -84,23 +104,47 @@ def ui(*, port: int = PORT) -> None:
         say("Unset PREFECT_API_URL to see the runs that were recorded on this machine.")
         return
     with _until_stopped(), process.with_ui(port) as server:
-        _show_address(server)
+        from knnflow.server.recorder import Recorder
+
+        with Recorder(server).connected():  # Which closes the runs that were killed.
+            _show_address(server)
         say("Press Ctrl-C to stop.")
-        server.watch()
+        while True:
+            server.watch(1)  # On Windows, Ctrl-C does not interrupt a wait.
 
 
 @contextmanager
 def _until_stopped() -> Iterator[None]:
     """Ctrl-C and SIGTERM are how these commands are meant to end."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with _on_stop_signals(signal.default_int_handler), suppress(KeyboardInterrupt):
+        yield
+
+
+@contextmanager
+def _asked_to_stop() -> Iterator[Callable[[], bool]]:
+    """Only note the first signal, so that a run's end is still recorded and posted."""
+    received: list[int] = []
+
+    def note(number: int, frame: FrameType | None) -> None:
+        if received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    with _on_stop_signals(note):
+        yield lambda: bool(received)
+
+
+@contextmanager
+def _on_stop_signals(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    before = {number: signal.signal(number, handler) for number in STOP_SIGNALS}
     try:
-        with suppress(KeyboardInterrupt):
-            yield
+        yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
 
 
-def _introduce(deployment: "Deployment", zone: tzinfo) -> None:
+def _introduce(deployment: "Deployment", zone: tzinfo, port: int) -> None:
     if deployment.server:
         _show_address(deployment.server)
     else:
@@ -109,7 +153,8 @@ def _introduce(deployment: "Deployment", zone: tzinfo) -> None:
     ahead = [_stamp(time.astimezone(zone)) for time in times if time > now][:3]
     catch_up = ["now, to catch up"] if times and times[0] <= now else []
     _labelled("Next runs", "; ".join(catch_up + ahead) or "none: the schedule is paused in Prefect")
-    _labelled("Run now", _run_now(deployment))
+    where = [] if port == PORT or not deployment.server else ["--port", str(port)]
+    _labelled("Run now", paths.command("trigger", deployment.name, *where))
     say("Press Ctrl-C to stop.")
 
 
@@ -120,22 +165,6 @@ def _show_address(server: "Server") -> None:
     # Anything but a terminal may be a service's log, which others can read.
     shown = f"{server.password} (kept in" if sys.stdout.isatty() else "(kept in"
     _labelled("Password", f"{shown} {home.password_file()})")
-
-
-def _run_now(deployment: "Deployment") -> str:
-    """A shell command that starts a run. It names Python, since `prefect` may not be on PATH."""
-    from knnflow.server import home
-    from knnflow.server.environment import LOOPBACK
-
-    words = ["DO_NOT_TRACK=1"]
-    if deployment.server:
-        words += [
-            f"no_proxy={LOOPBACK}",
-            f"PREFECT_API_URL={deployment.server.url}/api",
-            f'PREFECT_API_AUTH_STRING="$(cat {shlex.quote(str(home.password_file()))})"',
-        ]
-    command = [sys.executable, "-m", "prefect", "deployment", "run", deployment.name]
-    return " ".join([*words, shlex.join(command)])
 
 
 def _stamp(time: datetime) -> str:

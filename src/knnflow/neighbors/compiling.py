@@ -6,20 +6,22 @@ numba's reference counting, and lets a cached kernel load without numba's compil
 
 import functools
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import IndexDataCacheFile
 from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
 from numpy.typing import NDArray
 
+from knnflow import disk
 from knnflow.config import paths
+from knnflow.errors import StoreError
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -27,6 +29,7 @@ Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -69,33 +72,34 @@ def one_compiler_at_a_time() -> Iterator[None]:
 
 
 class _HomeCache:
-    """numba's cache files, kept in knnflow's home.
+    """Each kernel's machine code as one file in knnflow's home, behind its checksum.
 
     numba's own cache can be moved only by a global setting, misses changes to inlined
-    functions in other files, and imports the whole compiler and SciPy in order to load.
+    functions in other files, imports the whole compiler and SciPy in order to load, and runs
+    damaged code. This class holds every use of numba's internals but for the intrinsics.
     """
 
     def __init__(self, name: str) -> None:
         self._name = name
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(OSError, EOFError, UnpicklingError):  # A damaged file is compiled again.
-            if saved := self._file(context.codegen()).load(signature):
-                return CompileResult._rebuild(context, *saved)
+        with suppress(OSError):
+            content = (_folder(context.codegen()) / self._name).read_bytes()
+            checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+            if checksum == hashlib.sha256(code).digest():  # A damaged file is compiled again.
+                saved_signature, saved = pickle.loads(code)
+                if saved_signature == signature:
+                    return CompileResult._rebuild(context, *saved)
         context.refresh()
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        folder, code = _folder(result.codegen), dumps((signature, result._reduce()))
         # A home that cannot be written costs only the time to compile again.
-        with suppress(OSError):
+        with suppress(OSError, StoreError):
             paths.home().mkdir(mode=0o700, parents=True, exist_ok=True)
-            _folder(result.codegen).mkdir(parents=True, exist_ok=True)
-            file = self._file(result.codegen)
-            file.flush()  # A kernel has one signature, so whatever was there is of no use.
-            file.save(signature, result._reduce())
-
-    def _file(self, codegen: Any) -> Any:
-        return IndexDataCacheFile(str(_folder(codegen)), self._name, source_stamp=None)
+            folder.mkdir(parents=True, exist_ok=True)
+            disk.replace_file(folder / self._name, [hashlib.sha256(code).digest(), code])
 
 
 def _folder(codegen: Any) -> Path:

@@ -1,25 +1,21 @@
 """Prefect's API as an application, and the loop that serves it, for the server's process."""
 
 import asyncio
-import base64
-import hmac
-import importlib
-import os
 import signal
 import socket
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
-from prefect.server.api import admin, artifacts, events, flow_runs, flows, logs, task_runs
-from prefect.server.services.task_run_recorder import TaskRunRecorder
-from prefect.server.utilities.server import PrefectRouter
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import configure_mappers
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+from knnflow.server import internals
+from knnflow.server.password import has_password
 
 
 class _Server(uvicorn.Server):
@@ -31,20 +27,21 @@ class _Server(uvicorn.Server):
 
 
 def whole() -> FastAPI:
-    """Prefect's server as `prefect server start` runs it, with the UI."""
-    from prefect.server.api.server import create_app
+    """Prefect's server with its UI, and the runs' reports."""
+    from knnflow.server import reports
 
-    return create_app()
+    app = internals.whole_server()
+    app.router.routes.insert(0, reports.route())  # The UI would answer for any other address.
+    return app
 
 
 def for_one_run() -> FastAPI:
     """Prefect's own routes for recording a run. The rest is slow to start and to stop."""
     api = FastAPI(openapi_url=None, exception_handlers={OperationalError: _try_again})
-    for module in (flows, flow_runs, task_runs, artifacts, logs, events, admin):
-        api.router.routes += module.router.routes  # include_router would build each one again.
-    app = FastAPI(openapi_url=None, lifespan=_recording_task_runs)
-    app.mount("/api", _with_password(api, os.environ["PREFECT_SERVER_API_AUTH_STRING"]))
-    _warm_up()
+    api.router.routes += internals.recording_routes()  # include_router would build each one again.
+    app = FastAPI(openapi_url=None, lifespan=internals.recording_task_runs)
+    app.mount("/api", _with_password(api))
+    configure_mappers()  # Now, while the parent is still importing, and not at the first request.
     return app
 
 
@@ -67,30 +64,9 @@ def serve(
     asyncio.run(run())
 
 
-def _warm_up() -> None:
-    """Do now, while the parent is still importing, what the first request would wait for."""
-    configure_mappers()
-    # Setting a state imports the whole API for one helper. Its other routes need not be built.
-    PrefectRouter.add_api_route = lambda *_, **__: None  # type: ignore[method-assign]
-    importlib.import_module("prefect.server.api.server")
-
-
-@asynccontextmanager
-async def _recording_task_runs(app: FastAPI) -> AsyncIterator[None]:
-    recorder = TaskRunRecorder()  # type: ignore[no-untyped-call]
-    recording = asyncio.create_task(recorder.start())
-    await recorder.started_event.wait()
-    yield
-    await recorder.stop()
-    await recording  # It writes what it still holds as it ends.
-
-
-def _with_password(app: ASGIApp, password: str) -> ASGIApp:
-    expected = b"Basic " + base64.b64encode(password.encode())
-
+def _with_password(app: ASGIApp) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        given = Headers(scope=scope).get("authorization", "").encode()
-        answer = app if hmac.compare_digest(given, expected) else Response(status_code=401)
+        answer = app if has_password(Headers(scope=scope)) else Response(status_code=401)
         await answer(scope, receive, send)
 
     return guarded

@@ -12,6 +12,7 @@ import threading
 import time
 
 from knnflow.errors import KnnflowError
+from knnflow.server import lifeline
 from knnflow.server.environment import LOOPBACK
 from knnflow.server.process import STOP_SECONDS
 
@@ -21,13 +22,13 @@ stopping = threading.Event()
 
 def main(port: int | None) -> None:
     os.umask(0o077)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    lifeline.when_cut(_stop)
     listener = _listen(port or 0)
 
     gc.disable()  # Imports make no garbage worth the passes over them.
     from knnflow.server import api, database
 
-    database.migrate()
+    database.prepare()
     app = api.for_one_run() if port is None else api.whole()
     gc.freeze()
     gc.enable()
@@ -49,8 +50,7 @@ def _listen(port: int) -> socket.socket:
     return listener
 
 
-def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _stop() -> None:
     stopping.set()
     if serving.is_set():
         time.sleep(STOP_SECONDS)

@@ -12,25 +12,23 @@ import certifi
 import httpx
 from prefect.client.orchestration import get_client
 from prefect.context import SettingsContext, get_settings_context
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
 from pydantic import BaseModel, SecretStr
 
 from knnflow.errors import KnnflowError
-from knnflow.server import home
+from knnflow.server import database, home, internals
 from knnflow.server.environment import no_proxy, users_api_url, variables
-from knnflow.server.process import Server
+from knnflow.server.process import Address
 
 Model = TypeVar("Model", bound=BaseModel)
 
-LOGGERS = ("prefect", EventsWorker.__name__, APILogWorker.__name__)
+LOGGERS = ("prefect", *internals.SENDER_LOGGERS)
 
 # A process has one EventsWorker, which sends to the server that was current when it started.
 _one_server_at_a_time = threading.RLock()
 
 
 @contextmanager
-def connected(server: Server | None) -> Iterator[None]:
+def connected(server: Address | None) -> Iterator[None]:
     """Use that server, or else the one at `PREFECT_API_URL`, and send all before leaving."""
     context = get_settings_context()
     where = _settings_for(server) if server else {"api": _users_api()}
@@ -70,7 +68,9 @@ def _fault(what: str, advice: str | None = None) -> KnnflowError:
             f"The Prefect server at PREFECT_API_URL {what}. Check {advice}, or unset "
             "PREFECT_API_URL to keep the record on this machine."
         )
-    return KnnflowError(f"Prefect's server {what}. Check the disk that holds {home.folder()}.")
+    return database.damage() or KnnflowError(
+        f"Prefect's server {what}. Its log, server.log in {home.folder()}, may say why."
+    )
 
 
 def _users_api() -> dict[str, Any]:
@@ -79,7 +79,7 @@ def _users_api() -> dict[str, Any]:
     return {"url": users_api_url()} | {name: SecretStr(s) for name, s in given.items() if s}
 
 
-def _settings_for(server: Server) -> dict[str, Any]:
+def _settings_for(server: Address) -> dict[str, Any]:
     """Override whatever a profile, .env or prefect.toml says about where records go."""
     return {
         "api": {
@@ -124,8 +124,7 @@ def _greet() -> None:
 def _drain() -> None:
     # On a thread, because beside a notebook's event loop these return coroutines and do not wait.
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(EventsWorker.drain_all, timeout=30).result()
-        pool.submit(APILogWorker.drain_all, timeout=30).result()
+        pool.submit(internals.send_pending_records).result()
 
 
 @contextmanager

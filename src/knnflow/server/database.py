@@ -1,38 +1,53 @@
-"""Bring Prefect's database up to date, once. Only the server's process uses this."""
+"""Prefect's database: bringing it up to date, once, and telling when it is damaged."""
 
-import asyncio
 import sqlite3
 import zlib
 from contextlib import closing
 from pathlib import Path
 
 import prefect
-from prefect.server.database import provide_database_interface
-from prefect.server.database.configurations import AioSqliteConfiguration
-from prefect.server.database.dependencies import temporary_database_config
 
+from knnflow import disk
 from knnflow.errors import KnnflowError
+from knnflow.server import home, internals
 from knnflow.server.process import DATABASE
 
 DRAFT = "migration.draft"
 STAMP = zlib.crc32(prefect.__version__.encode()) >> 1  # SQLite's user_version holds 31 bits.
 
 
-def migrate() -> None:
-    """Migrate unless this version of Prefect has done so, which is far quicker than asking it."""
+def prepare() -> None:
+    """In the server's process: migrate unless this version of Prefect has done so.
+
+    A stamp in the file tells that far more quickly than Prefect does.
+    """
     try:
         if not _is_current():
-            from filelock import FileLock
-
-            with FileLock("migration.lock"):
+            with disk.locked(Path("migration.lock")):
                 if not _is_current():
                     _migrate_a_copy()
     except Exception as error:
-        reason = str(error).partition("\n")[0].rstrip(".")
-        raise KnnflowError(
-            f"Cannot use {Path(DATABASE).absolute()}: {reason}. If the disk has room, move that "
-            "file away: it holds the history of flow runs, and no model."
-        ) from None
+        raise _unusable(Path(DATABASE).absolute(), str(error)) from None
+    internals.use_database(DATABASE)
+
+
+def damage() -> KnnflowError | None:
+    """What is wrong with the file, if anything. This reads all of it, so ask only after a fault."""
+    path = home.folder() / DATABASE
+    try:
+        with _opened(path) as database:
+            (found,) = database.execute("PRAGMA integrity_check(1)").fetchone()
+    except sqlite3.DatabaseError as error:
+        return _unusable(path, str(error))
+    return None if found == "ok" else _unusable(path, "it is damaged")
+
+
+def _unusable(path: Path, reason: str) -> KnnflowError:
+    first_line = reason.partition("\n")[0].rstrip(".")
+    return KnnflowError(
+        f"Cannot use {path}: {first_line}. If the disk has room, stop knnflow and move that file "
+        "away: it holds the history of flow runs and no model, and a new one will be made."
+    )
 
 
 def _is_current() -> bool:
@@ -45,15 +60,15 @@ def _migrate_a_copy() -> None:
     _remove_draft()
     with _opened(DATABASE) as database, _opened(DRAFT) as draft:
         database.backup(draft)
-    with temporary_database_config(AioSqliteConfiguration(f"sqlite+aiosqlite:///{DRAFT}")):
-        asyncio.run(provide_database_interface().create_db())
+    internals.use_database(DRAFT)
+    internals.migrate_database()
     with _opened(DATABASE) as database, _opened(DRAFT) as draft:
         draft.execute(f"PRAGMA user_version = {STAMP}")
         draft.backup(database)
     _remove_draft()
 
 
-def _opened(name: str) -> "closing[sqlite3.Connection]":
+def _opened(name: str | Path) -> "closing[sqlite3.Connection]":
     return closing(sqlite3.connect(name, timeout=60))
 
 

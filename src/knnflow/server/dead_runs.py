@@ -16,10 +16,9 @@ from filelock import FileLock, Timeout
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
-from prefect.states import Crashed
 
 from knnflow.server import home
-from knnflow.server.states import FLOW_NAME, UNFINISHED, close
+from knnflow.server.states import FLOW_NAME, UNFINISHED, close, stored_state
 
 MESSAGE = "The process that ran this was stopped before it finished."
 
@@ -47,7 +46,7 @@ def alive() -> Iterator[None]:
 
 
 def close_dead_runs() -> None:
-    """Mark as Crashed the runs of dead processes, on a server over this home's database."""
+    """Close the runs of dead processes, on a server over this home's database."""
     with _turn():
         now = time.time()
         marks = set(home.folder("running").iterdir())
@@ -59,17 +58,24 @@ def close_dead_runs() -> None:
         runs = _unfinished(client, {})
         dead = [run for run in runs if run.state and run.state.timestamp.timestamp() < oldest]
         for run in dead:
-            close(client, run.id, Crashed(message=MESSAGE))
+            close(client, run.id, MESSAGE)
     if len(dead) == len(runs):  # Otherwise the marks stay, for a later run to look again.
         for mark in marks - living:
             mark.unlink(missing_ok=True)
 
 
-def close_runs_of(deployment: UUID) -> None:
-    """Mark as Crashed the unfinished runs of a deployment that nothing else is serving."""
-    with get_client(sync_client=True) as client:
-        for run in _unfinished(client, {"deployment_id": {"any_": [deployment]}}):
-            close(client, run.id, Crashed(message=MESSAGE))
+def close_runs_of(client: SyncPrefectClient, deployment: UUID) -> list[UUID]:
+    """Close the runs of a deployment that is running none, and return them.
+
+    A page that is out of date can also cancel or pause a run that has long ended.
+    """
+    where: dict[str, object] = {"deployment_id": {"any_": [deployment]}}
+    state = {"type": {"any_": [*UNFINISHED["type"]["any_"], "PAUSED"]}}
+    runs = _unfinished(client, {**where, "state": state})
+    wrong = [run for run in runs if run.state_type != "PAUSED" or stored_state(run)]
+    for run in wrong:
+        close(client, run.id, MESSAGE)
+    return [run.id for run in wrong]
 
 
 def _unfinished(client: SyncPrefectClient, where: dict[str, object]) -> list[FlowRun]:

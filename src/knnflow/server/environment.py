@@ -1,11 +1,14 @@
 """Keep Prefect on this machine: no telemetry, no proxy, no folder in the user's home."""
 
+import importlib
 import os
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from knnflow.server import internals
 
 LOOPBACK = "127.0.0.1"
 OWN_SERVER = "KNNFLOW_OWN_SERVER"
@@ -56,13 +59,8 @@ def import_prefect() -> None:
     """Import Prefect with the user's own settings, but without its reports to its makers."""
     if "prefect.context" not in sys.modules:
         with variables({"DO_NOT_TRACK": "1"}), _no_default_home():
-            import prefect.context
-
-    import prefect._internal.analytics
-
-    # Prefect also reports the first flow defined and the first one run. It reads DO_NOT_TRACK
-    # only then, and an import must not leave that variable set in the user's process.
-    prefect._internal.analytics.try_mark_milestone = lambda milestone: False
+            importlib.import_module("prefect.context")
+    internals.mute_milestones()
 
 
 @contextmanager

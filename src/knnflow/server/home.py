@@ -2,10 +2,10 @@
 
 import os
 import secrets
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from knnflow import disk
 from knnflow.config import paths
 from knnflow.errors import KnnflowError
 
@@ -35,17 +35,17 @@ def password_file() -> Path:
     return lasting_file("password", new_password)
 
 
+def password() -> str:
+    return password_file().read_text("utf-8").strip()
+
+
 def lasting_file(name: str, text: Callable[[], str]) -> Path:
     """A private file that is written once, whole, by the first process to need it."""
     path = folder() / name
     if _is_blank(path):
-        from filelock import FileLock
-
-        with FileLock(folder() / "files.lock"):
+        with disk.locked(folder() / "files.lock"):
             if _is_blank(path):
-                with tempfile.NamedTemporaryFile("w", dir=folder(), delete=False) as draft:
-                    print(text(), file=draft)
-                Path(draft.name).replace(path)
+                disk.replace_file(path, [f"{text()}\n".encode()])
     return path
 
 

@@ -3,7 +3,6 @@
 import os
 import socket
 import subprocess
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from knnflow.errors import InputError, KnnflowError
-from knnflow.server import home
+from knnflow.server import home, lifeline
 from knnflow.server.environment import LOOPBACK, NO_TELEMETRY
 
 DATABASE = "prefect.db"
@@ -19,6 +18,7 @@ STOP_SECONDS = 15
 
 EVERY_SERVER = {
     **NO_TELEMETRY,
+    "PYTHONIOENCODING": "utf-8",
     "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{DATABASE}",
     "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
@@ -26,6 +26,15 @@ EVERY_SERVER = {
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1000",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
 }
+
+
+@dataclass(frozen=True)
+class Address:
+    """How to reach a server of knnflow's own."""
+
+    url: str
+    password: str
+    has_ui: bool
 
 
 @dataclass(frozen=True)
@@ -45,8 +54,12 @@ class Server:
             raise KnnflowError(answer or f"Prefect's server did not start. See {_log()}.")
         return f"http://{LOOPBACK}:{answer}"
 
-    def watch(self, seconds: float | None = None) -> None:
-        """Wait for that long, or for ever, and raise as soon as the server is gone."""
+    @property
+    def address(self) -> Address:
+        return Address(self.url, self.password, self.has_ui)
+
+    def watch(self, seconds: float) -> None:
+        """Wait for that long, and raise as soon as the server is gone."""
         with suppress(subprocess.TimeoutExpired):
             self.child.wait(seconds)
             raise KnnflowError(f"Prefect's server stopped unexpectedly. See {_log()}.")
@@ -70,7 +83,7 @@ def with_ui(port: int) -> AbstractContextManager[Server]:
         # every stopped schedule on this home, and at a restart for the timing being replaced.
         "PREFECT_SERVER_SERVICES_SCHEDULER_ENABLED": "false",
     }
-    return _started(home.password_file().read_text().strip(), port, settings)
+    return _started(home.password(), port, settings)
 
 
 def _refuse_busy(port: int) -> None:
@@ -90,15 +103,13 @@ def _started(password: str, port: int | None, settings: Mapping[str, str]) -> It
     inherited = {key: value for key, value in os.environ.items() if "PREFECT_" not in key.upper()}
     own = {"PREFECT_HOME": str(home.folder()), "PREFECT_SERVER_API_AUTH_STRING": password}
     with _log().open("a") as log:
-        child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "knnflow.server.child", *([str(port)] if port else [])],
+        child = lifeline.start(
+            "knnflow.server.child",
+            *([str(port)] if port else []),
             cwd=home.folder(),  # Away from any .env or prefect.toml.
             env={**inherited, **EVERY_SERVER, **own, **settings},
-            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-            text=True,
-            start_new_session=True,  # After Ctrl-C it still has the end of the run to record.
         )
     try:
         yield Server(child, password, has_ui=port is not None)

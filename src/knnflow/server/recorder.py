@@ -24,7 +24,7 @@ class Recorder:
         import_prefect()
         from knnflow.server import client, dead_runs
 
-        with client.connected(self.server):
+        with client.connected(self.server.address if self.server else None):
             if self.server:
                 dead_runs.close_dead_runs()
             with dead_runs.alive():

@@ -14,7 +14,7 @@ import httpx
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import TaskRunFilter
 from prefect.client.schemas.objects import FlowRun, State
-from prefect.states import Completed, Failed
+from prefect.states import Cancelled, Completed, Crashed, Failed
 
 from knnflow.errors import StoreError, without_cells
 from knnflow.store.run import Run
@@ -23,6 +23,7 @@ from knnflow.store.summary import RunSummary
 FLOW_NAME = "knnflow-train"
 LINE_LABEL = "knnflow.line"
 UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
+CANCELLED = "It was cancelled before it stored a model, so the live model is as it was."
 
 
 def state_of(summary: RunSummary, remark: str = "") -> State[Any]:
@@ -56,17 +57,29 @@ def stored_state(flow_run: FlowRun) -> State[Any] | None:
     return None
 
 
-def close(client: SyncPrefectClient, run: UUID, state: State[Any]) -> None:
-    """End a flow run and its unfinished task runs in that state, unless the store disagrees."""
-    state = stored_state(client.read_flow_run(run)) or state
-    close_tasks(client, run, state)
-    client.set_flow_run_state(run, state, force=True)
+def agree_with_store(client: SyncPrefectClient, flow_run: FlowRun) -> bool:
+    """Overrule an interruption that came after the run was stored. Returns whether it was."""
+    stored = stored_state(flow_run)
+    if stored and stored.name != flow_run.state_name:
+        client.set_flow_run_state(flow_run.id, stored, force=True)
+    return stored is not None
 
 
-def close_tasks(client: SyncPrefectClient, run: UUID, state: State[Any]) -> None:
+def close(client: SyncPrefectClient, run: UUID, why_crashed: str) -> None:
+    """Make the state of a flow run true once its process is gone. A paused one stays paused."""
+    flow_run = client.read_flow_run(run)
+    state = flow_run.state
+    assert state is not None
+    if state.is_completed() or state.is_failed():
+        return
+    is_crash = state.is_running() or state.is_pending() or state.is_crashed()
+    end: State[Any] = Crashed(message=why_crashed) if is_crash else Cancelled(message=CANCELLED)
     where = TaskRunFilter.model_validate({"state": UNFINISHED, "flow_run_id": {"any_": [run]}})
     for task in client.read_task_runs(task_run_filter=where):
-        client.set_task_run_state(task.id, state, force=True)
+        client.set_task_run_state(task.id, end, force=True)
+    is_over = state.is_final() or state.is_paused() or state.is_scheduled()
+    if not (agree_with_store(client, flow_run) or is_over):
+        client.set_flow_run_state(run, end, force=True)
 
 
 def interruption(client: SyncPrefectClient, run: UUID) -> State[Any] | None:

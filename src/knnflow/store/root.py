@@ -3,12 +3,11 @@
 import itertools
 import os
 import re
-import shlex
 from contextlib import suppress
 from pathlib import Path
 
 from knnflow import disk
-from knnflow.config.paths import program, shortened, store_root
+from knnflow.config.paths import command, shortened, store_root
 from knnflow.errors import InputError, StoreError, listing, suggestion
 from knnflow.store.line import MARKER, NAMES, Line
 from knnflow.store.records import Names, Versioned
@@ -83,7 +82,7 @@ class Store:
     def command(self, *words: str) -> str:
         """A command on this store that works when pasted in the current folder."""
         where = [] if self.path == store_root() else ["--store", shortened(self.path)]
-        return shlex.join([*program(), *words, *where])
+        return command(*words, *where)
 
     def _folders(self) -> list[Line]:
         return [Line(folder) for folder in sorted(self.path.glob("[!.]*/"))]
