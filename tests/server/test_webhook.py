@@ -6,7 +6,7 @@ from knnflow.server import webhook
 from knnflow.server.webhook import notify
 from tests.server.support import free_port, webhook_receiver
 
-HELD = {"name": "diagnosis", "status": "held", "run_id": None}
+HELD = {"name": "diagnosis", "status": "held", "text": "It was held."}
 
 
 @pytest.fixture
@@ -15,13 +15,13 @@ def receiver():
         yield found
 
 
-def test_posts_the_event_with_a_text_to_the_expanded_address(receiver, monkeypatch):
+def test_posts_the_event_to_the_expanded_address(receiver, monkeypatch):
     address, posts = receiver
     monkeypatch.setenv("HOOK", "s3cret")
     monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
 
     assert notify(address + "/${HOOK}/200", HELD) is None
-    assert posts == [("/s3cret/200", {**HELD, "text": "knnflow name: diagnosis, status: held"})]
+    assert posts == [("/s3cret/200", HELD)]
 
 
 def test_a_name_cannot_become_a_mention(receiver):
@@ -42,14 +42,14 @@ def test_a_refusal_or_redirect_is_a_warning(receiver, status):
 @pytest.mark.parametrize("address", ["http://127.0.0.1:{port}/s3cret", "s3cret", "http://[s3cret"])
 def test_a_bad_address_is_a_warning_without_the_address(address):
     warning = notify(address.format(port=free_port()), HELD)
-    assert "cannot be reached" in warning
+    assert "was not told" in warning
     assert "s3cret" not in warning
 
 
 def test_a_silent_receiver_times_out(monkeypatch):
     monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        assert "ReadTimeout" in notify(f"http://127.0.0.1:{silent.getsockname()[1]}", HELD)
+        assert "in time" in notify(f"http://127.0.0.1:{silent.getsockname()[1]}", HELD)
 
 
 def test_an_unset_variable_is_named(monkeypatch):
