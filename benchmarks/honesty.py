@@ -7,7 +7,8 @@ from benchmarks.harness import print_table
 from benchmarks.tables import population
 from knnflow.config.loading import load_settings
 from knnflow.evaluation.plan import plan_training
-from knnflow.evaluation.scores.classes import Outcomes, measure
+from knnflow.evaluation.scores.measuring import measure
+from knnflow.evaluation.scores.outcomes import Outcomes
 from knnflow.evaluation.search.tuning import tune
 from knnflow.evaluation.workers import Workers
 from knnflow.model.predictor import Predictor
@@ -43,9 +44,10 @@ def breast_cancer(values, codes):
                 "ROC AUC": scores["roc_auc"].value,
                 "sensitivity when 0.98 is asked for": careful.scores["sensitivity"].value,
                 "specificity at that threshold": careful.scores["specificity"].value,
-                "flagged uncertain": outcomes.uncertain.mean(),
-                "errors among the rest": 1 - outcomes.correct[~outcomes.uncertain].mean(),
-                "flagged unusual": outcomes.unusual.mean(),
+                "flagged uncertain": outcomes.answers.flags["uncertain"].mean(),
+                "errors among the rest": 1
+                - outcomes.correct[~outcomes.answers.flags["uncertain"]].mean(),
+                "flagged unusual": outcomes.answers.flags["unusual"].mean(),
             }
         )
     for name in figures[0]:

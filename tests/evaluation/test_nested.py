@@ -9,6 +9,7 @@ from knnflow.evaluation import plan
 from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.scores import nested
+from knnflow.evaluation.scores.baselines import rivals_for
 from knnflow.evaluation.search import grid, tuning
 from knnflow.evaluation.search.tuning import poll, tune
 from knnflow.evaluation.workers import Workers
@@ -68,11 +69,12 @@ def test_changing_a_held_out_row_changes_nothing_that_was_fitted_for_its_fold():
     sample = sample_of(values, codes, positive=1)
     how = planned(sample, {"folds": {"repeats": 1}})
     fold = how.outer_folds(sample)[0]
+    how = nested._Trial(how, rivals_for(sample), len(sample))
     before = nested._try_fold(sample, fold, how, 1)
     after = nested._try_fold(altered(sample, fold.test[0]), fold, how, 1)
-    assert np.array_equal(before.verdicts.probabilities[1:], after.verdicts.probabilities[1:])
-    for name, probabilities in before.baselines.items():
-        assert np.array_equal(probabilities[1:], after.baselines[name][1:])
+    assert np.array_equal(before.outcomes.expected[1:], after.outcomes.expected[1:])
+    for name, probabilities in before.rivals.items():
+        assert np.array_equal(probabilities[1:], after.rivals[name][1:])
 
 
 def test_in_the_grid_a_wild_held_out_row_changes_no_other_rows_score():
@@ -102,7 +104,7 @@ def test_the_grid_scores_each_recipe_as_the_fitted_model_would():
 def test_the_number_of_workers_decides_nothing():
     sample = sample_of(*blobs())
     serial, parallel = (held_out(sample, {"folds": {"repeats": 1}}, jobs=jobs) for jobs in (1, 3))
-    assert np.array_equal(serial.outcomes.probabilities, parallel.outcomes.probabilities)
+    assert np.array_equal(serial.outcomes.expected, parallel.outcomes.expected)
 
 
 def test_among_equals_the_simplest_model_wins():
@@ -166,7 +168,7 @@ def test_a_large_table_is_screened_unless_the_full_search_is_asked_for():
 def test_a_baseline_that_wins_is_said_to():
     baselines = held_out(sample_of(*blobs(rows=400, columns=30)), ONE_NEIGHBOUR).baselines
     assert baselines["logistic regression"].verdict.startswith("WINS")
-    assert baselines["majority class"].verdict == "less accurate"
+    assert baselines["majority class"].verdict == "loses on ROC AUC and Brier score and Accuracy"
 
 
 def test_every_case_of_a_rare_positive_class_sets_the_threshold_of_a_large_table():

@@ -65,7 +65,7 @@ def test_a_cluster_gives_the_local_results_and_survives_the_loss_of_a_worker(tmp
         tuned.leaderboard.scores, tune(sample, plan, Workers()).leaderboard.scores
     )
     local = cross_validate(sample, plan, Workers())
-    assert np.array_equal(scored.outcomes.probabilities, local.outcomes.probabilities)
+    assert np.array_equal(scored.outcomes.expected, local.outcomes.expected)
 
 
 def test_an_address_that_is_no_scheduler_is_a_short_error():

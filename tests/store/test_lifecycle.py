@@ -76,7 +76,7 @@ def test_training_replaces_a_damaged_live_run(train):
 @pytest.mark.parametrize(
     ("name", "before", "after", "message"),
     [
-        ("held_out.csv", b",M,M,1,1,", b",M,B,1,0,", "held-out predictions give accuracy"),
+        ("held_out.csv", b",M,M,1,1,", b",M,B,1,0,", "held-out predictions give"),
         ("model.json", b'"slope": ', b'"slope": 1', "no longer gives the predictions"),
     ],
 )

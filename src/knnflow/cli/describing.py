@@ -34,12 +34,11 @@ def describe(summary: RunSummary) -> None:
     print_performance(scores.assessment.performance)
     for sentence in wording.threshold(summary.decision_threshold, scores):
         say(sentence)
-    _print_subgroups(scores.assessment.subgroups)
     say()
     print_table(
-        ("On the same folds", "Accuracy", "Verdict"),
+        ("On the same folds", "Skill", "Verdict"),
         (
-            (name, baseline.scores["accuracy"], baseline.verdict)
+            (name, baseline.scores[scores.assessment.performance.skill], baseline.verdict)
             for name, baseline in scores.assessment.baselines.items()
         ),
     )
@@ -76,20 +75,6 @@ def _strongest(run: Run) -> str:
     features = [column for column in run.table.columns if column.correlation is not None]
     features.sort(key=lambda column: -(column.correlation or 0))
     return ", ".join(f"{column.name} (r = {column.correlation:.2f})" for column in features[:2])
-
-
-def _print_subgroups(subgroups: dict[str, Performance]) -> None:
-    if subgroups:
-        has_positive = next(iter(subgroups.values())).positive is not None
-        shown = ("sensitivity", "specificity") if has_positive else ("accuracy", "recall")
-        say()
-        print_table(
-            ("Subgroup", "Cases", *(SCORE_TITLES[score] for score in shown)),
-            (
-                (name, f"{part.cases:,}", *(part.scores[s] or "" for s in shown))
-                for name, part in subgroups.items()
-            ),
-        )
 
 
 def print_confusion(performance: Performance) -> None:

@@ -35,6 +35,12 @@ class TrainingOptions:
     "The column that names a patient, whose rows stay in one fold."
     drop: Sequence[str] = ()
     "A column to leave out. Repeatable."
+    time: str | None = None
+    "A column of dates or years. Adds validation on later periods."
+    site: str | None = None
+    "A column of sites. Adds validation on each site, left out in turn."
+    threshold: float | None = None
+    "The risk from which a case is called positive."
     min_sensitivity: float | None = None
     "Set the threshold to find at least this share of the positive cases."
     config: str | None = None
@@ -54,6 +60,9 @@ class TrainingOptions:
             "id": self.id,
             "group": self.group,
             "drop": list(self.drop) or None,
+            "time": self.time,
+            "site": self.site,
+            "threshold": self.threshold,
             "min_sensitivity": self.min_sensitivity,
             "name": self.name,
         }

@@ -9,7 +9,8 @@ from knnflow.dataset.cells import Texts
 from knnflow.dataset.new_cases import Batch
 from knnflow.errors import InputError, listing
 from knnflow.evaluation.fingerprints import Keys, row_keys
-from knnflow.evaluation.scores.classes import Outcomes, measure
+from knnflow.evaluation.scores.measuring import measure
+from knnflow.evaluation.scores.outcomes import Outcomes
 from knnflow.evaluation.scores.summary import Performance
 from knnflow.evaluation.twins import recognisable
 from knnflow.model.answers import NO_PREDICTION, Answers
@@ -80,11 +81,11 @@ def _seen_in_training(training: Cases, keys: Keys) -> int:
 def _caveats(
     outcomes: Outcomes, rows: int, known: int, seen: int, shared_ids: int
 ) -> Iterator[str]:
-    if unlabelled := rows - len(outcomes.predicted):
+    if unlabelled := rows - len(outcomes):
         yield f"Rows left out for want of a label: {unlabelled:,}."
     if unknown := outcomes.truth.classes[known:]:
         yield f"Counted as wrong, since the model never saw the class: {listing(unknown)}."
-    if unanswered := int((outcomes.predicted == NO_PREDICTION).sum()):
+    if unanswered := int((outcomes.answers.predicted == NO_PREDICTION).sum()):
         yield f"Cases counted as wrong, since most of their values are missing: {unanswered:,}."
     if seen:
         yield (

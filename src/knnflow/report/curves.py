@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.evaluation.scores.classes import Outcomes
 from knnflow.evaluation.scores.intervals import wilson
+from knnflow.evaluation.scores.outcomes import Outcomes
 from knnflow.evaluation.scores.summary import Performance
 from knnflow.model.cases import Bools, Floats, thinned
 from knnflow.report.chart import (
@@ -84,7 +84,7 @@ def _contrasts(outcomes: Outcomes, performance: Performance) -> list[Contrast]:
             label(truth.classes[code]),
             COLOURS[code if len(recalls) <= len(COLOURS) else place],
             DASHES[place],
-            outcomes.probabilities[:, code],
+            outcomes.expected[:, code],
             truth.codes == code,
         )
         for place, code in enumerate(hardest if truth.positive is None else [truth.positive])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from knnflow.evaluation.scores.nested import MIN_SUBGROUP
+from knnflow.evaluation.scores.summary import MIN_SHOWN_ROWS
 from knnflow.model.cases import Cases, Column, Floats, Ints, thinned
 from knnflow.model.scaling import fit_scaler
 from knnflow.model.targets import Labels
@@ -110,7 +110,7 @@ def _stacks(column: Column, by_class: list[Floats]) -> list[Spec]:
     return [
         {"type": "bar", "y": numbers(shares[:, code]), "name": label(names[code], 14)}
         for code in largest(counts.sum(axis=0), _CATEGORIES)
-        if counts[:, code].sum() >= MIN_SUBGROUP  # A rarer one could point to a patient.
+        if counts[:, code].sum() >= MIN_SHOWN_ROWS  # A rarer one could point to a patient.
     ]
 
 

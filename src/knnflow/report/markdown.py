@@ -26,8 +26,11 @@ def summary(run: RunSummary, scores: ScoresRecord) -> str:
             [(SCORE_TITLES[name], performance.scores[name]) for name in performance.headline()],
         ),
         _table(
-            ("Baseline", "Accuracy", "Verdict"),
-            [(name, rival.scores["accuracy"], rival.verdict) for name, rival in baselines.items()],
+            ("Baseline", "Skill", "Verdict"),
+            [
+                (name, rival.scores[performance.skill], rival.verdict)
+                for name, rival in baselines.items()
+            ],
         ),
     ]
     return "\n\n".join(paragraphs)

@@ -31,7 +31,7 @@ def flags(performance: Performance) -> str:
 def threshold(level: float, scores: ScoresRecord) -> Iterator[str]:
     """What the threshold for sensitivity bought and cost, if one was set."""
     chosen, usual = scores.assessment.performance.scores, scores.assessment.at_half
-    if usual:
+    if usual and scores.min_sensitivity:
         moves = [
             f"{name} from {before.value:.3f} to {after.value:.3f}"
             for name in ("sensitivity", "specificity")

@@ -31,8 +31,12 @@ class TableRecord(Record):
 
 
 class ScoresRecord(Record):
-    """The held-out figures, and what was done to get them."""
+    """The held-out figures, and what was done to get them. It holds no patient's values.
 
+    `threshold` is None where none is used, and `threshold_basis` says where it came from.
+    """
+
+    target: str
     assessment: Assessment
     folds: int
     repeats: int
@@ -40,3 +44,6 @@ class ScoresRecord(Record):
     calibrated: bool
     confidence: float
     min_sensitivity: float | None
+    threshold: float | None
+    threshold_basis: str | None
+    prevalence: float | None = None

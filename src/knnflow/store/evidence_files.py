@@ -1,21 +1,19 @@
-"""The files that let a run be checked: the grid, held-out predictions and reference cases."""
+"""The files that let a run be checked: the grid, reference cases and replayed answers."""
 
-import io
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
-from knnflow.dataset.writing import as_csv
 from knnflow.evaluation.promotion.changes import reference
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.scores.classes import Outcomes
 from knnflow.evaluation.search.leaderboard import Leaderboard
 from knnflow.evaluation.search.tuning import Tuning
-from knnflow.model.cases import Cases, Column, Floats, Ints, thinned
+from knnflow.model.cases import Cases, Column, Floats, thinned
 from knnflow.model.predictor import Predictor
-from knnflow.model.targets import Labels
+from knnflow.model.targets import Amounts, Labels, Target
 from knnflow.store.model_files import packed, unpacked
 
 _REPLAYED_CASES = 16
@@ -36,42 +34,11 @@ def _ranked(board: Leaderboard) -> pd.DataFrame:
     return table.iloc[board.order]
 
 
-def held_out_csv(outcomes: Outcomes, row_numbers: Ints) -> bytes:
-    classes = np.array(outcomes.truth.classes, object)
-    table = {
-        "row": row_numbers,
-        "patient": outcomes.patients,
-        "repeat": outcomes.repeats,
-        "fold": outcomes.folds,
-        "diagnosis": classes[outcomes.truth.codes],
-        "prediction": classes[outcomes.predicted],
-        "diagnosis_code": outcomes.truth.codes,
-        "prediction_code": outcomes.predicted,
-        "uncertain": outcomes.uncertain,
-        "unusual": outcomes.unusual,
-    }
-    table |= {f"p_{name}": p for name, p in zip(classes, outcomes.probabilities.T, strict=True)}
-    return as_csv(pd.DataFrame(table)).encode()
-
-
-def read_held_out(content: bytes, known: Labels) -> Outcomes:
-    table = pd.read_csv(io.BytesIO(content), dtype={"diagnosis": str, "prediction": str})
-    return Outcomes(
-        truth=Labels(known.classes, table["diagnosis_code"].to_numpy(), known.positive),
-        probabilities=table.iloc[:, -len(known.classes) :].to_numpy(float),
-        predicted=table["prediction_code"].to_numpy(),
-        uncertain=table["uncertain"].to_numpy(),
-        unusual=table["unusual"].to_numpy(),
-        patients=table["patient"].to_numpy(),
-        folds=table["fold"].to_numpy(),
-        repeats=table["repeat"].to_numpy(),
-    )
-
-
 def reference_files(sample: Sample) -> dict[str, bytes]:
     """Some rows with every feature, against which the next run's table is compared."""
     kept = reference(sample)
-    arrays = {"cases": kept.cases.values, "labels": kept.target.codes, "units": kept.units}
+    outcomes = kept.target.codes if isinstance(kept.target, Labels) else kept.target.values
+    arrays = {"cases": kept.cases.values, "labels": outcomes, "units": kept.units}
     arrays |= {"rows": kept.rows, "columns": kept.columns}
     return {
         "reference.json": _COLUMNS.dump_json(kept.cases.columns),
@@ -79,18 +46,19 @@ def reference_files(sample: Sample) -> dict[str, bytes]:
     }
 
 
-def read_reference(files: Mapping[str, bytes], known: Labels) -> Sample:
+def read_reference(files: Mapping[str, bytes], known: Target) -> Sample:
     arrays = unpacked(files["reference.npz"])
     cases = Cases(_COLUMNS.validate_json(files["reference.json"]), arrays["cases"])
-    labels = Labels(known.classes, arrays["labels"], known.positive)
-    return Sample(cases, labels, arrays["units"], arrays["rows"], arrays["columns"])
+    outcomes = arrays["labels"]
+    target = replace(known, codes=outcomes) if isinstance(known, Labels) else Amounts(outcomes)
+    return Sample(cases, target, arrays["units"], arrays["rows"], arrays["columns"])
 
 
 def replay_file(predictor: Predictor) -> bytes:
     """Answers for a few made-up cases, each pieced together from two training rows."""
     rows = thinned(predictor.cases.values, _REPLAYED_CASES)
     cases = np.where(np.arange(rows.shape[1]) % 2, np.roll(rows, 1, axis=0), rows)
-    probabilities = predictor.predict(Cases(predictor.columns, cases)).probabilities
+    probabilities = predictor.predict(Cases(predictor.columns, cases)).expected
     return packed({"cases": cases, "probabilities": probabilities})
 
 

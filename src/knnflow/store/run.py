@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from knnflow import disk
 from knnflow.errors import InputError, StoreError
+from knnflow.store.format1.scores import upgraded_scores
 from knnflow.store.records import Manifest
 
 if TYPE_CHECKING:
@@ -52,7 +53,10 @@ class Run:
     def scores(self) -> "ScoresRecord":
         from knnflow.store.details import ScoresRecord
 
-        return ScoresRecord.model_validate_json(self.read("scores.json"))
+        content = self.read("scores.json")
+        if self.manifest.format == 1:
+            return ScoresRecord.model_validate(upgraded_scores(content, self.manifest))
+        return ScoresRecord.model_validate_json(content)
 
     def read(self, name: str) -> bytes:
         if name in self.in_memory:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from knnflow.evaluation.monitoring.checkup import ChangedDecisions
-from knnflow.evaluation.scores.summary import Scores
+from knnflow.evaluation.scores.summary import Estimate, Scores, Validation
 from knnflow.model.recipe import Member, Recipe
 from knnflow.store.line import Line
 from knnflow.store.run import Run
@@ -37,6 +37,8 @@ class RunSummary:
     members: list[Member]
     decision_threshold: float
     scores: Scores
+    validation: Validation
+    importance: dict[str, Estimate]
     notes: list[str]
     alerts: list[str]
     changed_decisions: ChangedDecisions | None
@@ -61,6 +63,8 @@ class RunSummary:
             members=manifest.members or [Member(**vars(manifest.best), weight=1.0)],
             decision_threshold=manifest.decision_threshold,
             scores=manifest.scores,
+            validation=run.scores.assessment.validation,
+            importance=run.scores.assessment.importance,
             notes=manifest.notes,
             alerts=manifest.checkup.alerts if manifest.checkup else [],
             changed_decisions=manifest.changed_decisions,

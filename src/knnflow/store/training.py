@@ -2,7 +2,7 @@
 
 import json
 import platform
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
@@ -16,12 +16,15 @@ from knnflow.dataset.table import Table
 from knnflow.dataset.writing import as_csv
 from knnflow.evaluation.plan import Plan
 from knnflow.evaluation.sample import Sample
+from knnflow.evaluation.scores.measuring import threshold_of
 from knnflow.evaluation.scores.nested import HeldOut
+from knnflow.evaluation.scores.summary import Validation
 from knnflow.evaluation.search.tuning import Tuning
 from knnflow.model.predictor import Predictor
 from knnflow.model.selection import Selection
 from knnflow.store import evidence_files as evidence
 from knnflow.store.details import ColumnRecord, ScoresRecord, TableRecord
+from knnflow.store.held_out_file import HELD_OUT, held_out_csv
 from knnflow.store.identity import Identity
 from knnflow.store.line import new_run_id
 from knnflow.store.model_files import model_files, packed
@@ -42,6 +45,7 @@ class Training:
     held_out: HeldOut
     selection: Selection
     predictor: Predictor
+    validation: Validation = field(default_factory=Validation)
     run_id: str = field(default_factory=lambda: new_run_id(datetime.now(UTC)))
 
     @cached_property
@@ -50,17 +54,22 @@ class Training:
 
     @cached_property
     def scores(self) -> ScoresRecord:
-        subgroups = self.table.subgroups
+        given = (
+            {} if self.table.subgroups is None else {self.settings.subgroup: self.table.subgroups}
+        )
+        subgroups = {column: names[self.sample.rows] for column, names in given.items()}
         return ScoresRecord(
-            assessment=self.held_out.assess(
-                None if subgroups is None else subgroups[self.sample.rows]
-            ),
+            target=self.table.target,
+            assessment=replace(self.held_out.assess(subgroups), validation=self.validation),
             folds=self.plan.count,
             repeats=self.plan.repeats,
             candidates=len((self.tuning.screening or self.tuning.leaderboard).recipes),
             calibrated=self.plan.calibrate,
             confidence=self.plan.confidence,
             min_sensitivity=self.plan.min_sensitivity,
+            threshold=threshold_of(self.predictor),
+            threshold_basis=getattr(self.predictor.rule, "basis", None),
+            prevalence=self.settings.decision.prevalence,
         )
 
     @cached_property
@@ -102,7 +111,13 @@ class Training:
             members=list(self.predictor.members),
             decision_threshold=0.5 if threshold is None else threshold,
             scores=performance.scores,
-            notes=[*self.table.notes, *self._twins_note(), *self.plan.notes, *notes],
+            notes=[
+                *self.table.notes,
+                *self._twins_note(),
+                *self.plan.notes,
+                *self.held_out.notes,
+                *notes,
+            ],
             settings=self.settings.portable(),
             sources=[SourceRecord(name=s.name, sha256=s.sha256) for s in self.sources],
             content_sha256=self.identity.content,
@@ -122,9 +137,7 @@ class Training:
             "table.json": self.table_record.encoded(),
             "scores.json": self.scores.encoded(),
             "grid.csv": as_csv(self.grid).encode(),
-            "held_out.csv": evidence.held_out_csv(
-                self.held_out.outcomes, numbers[self.held_out.rows]
-            ),
+            HELD_OUT: held_out_csv(self.held_out.outcomes, numbers[self.held_out.rows]),
             "replay.npz": evidence.replay_file(self.predictor),
         }
 

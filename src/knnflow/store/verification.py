@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from knnflow.errors import StoreError
-from knnflow.evaluation.scores.classes import measure
+from knnflow.evaluation.scores.measuring import measure
 from knnflow.evaluation.scores.summary import Estimate
 from knnflow.model.cases import Cases
-from knnflow.store.evidence_files import read_held_out, read_replay
+from knnflow.store.evidence_files import read_replay
+from knnflow.store.held_out_file import HELD_OUT, read_held_out
 from knnflow.store.line import Line
 from knnflow.store.model_files import read_model
 from knnflow.store.run import Run
@@ -53,12 +54,15 @@ def _verify(run: Run) -> None:
     """Check the checksums, recompute the scores and replay predictions."""
     files = run.read_all()
     predictor = read_model(files)
-    scores = measure(read_held_out(files["held_out.csv"], predictor.target)).scores
+    outcomes, _ = read_held_out(files[HELD_OUT], run.manifest.classes, run.manifest.positive)
+    scores = measure(outcomes).scores
     for name, stored in run.manifest.scores.items():
-        if not _agree(scores[name], stored):
-            raise run.damaged(f"its held-out predictions give {name} {scores[name]}, not {stored}")
+        if not _agree(scores.get(name), stored):
+            raise run.damaged(
+                f"its held-out predictions give {name} {scores.get(name)}, not {stored}"
+            )
     cases, expected = read_replay(files["replay.npz"])
-    found = predictor.predict(Cases(predictor.columns, cases)).probabilities
+    found = predictor.predict(Cases(predictor.columns, cases)).expected
     if not np.allclose(found, expected, rtol=0, atol=_ROUNDING, equal_nan=True):
         raise run.damaged("its model no longer gives the predictions that were stored with it")
 

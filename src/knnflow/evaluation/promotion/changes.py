@@ -9,7 +9,8 @@ from knnflow.evaluation.fingerprints import Keys, occurrences, row_keys
 from knnflow.evaluation.folds import stratified_share
 from knnflow.evaluation.promotion.drift import Shift, aligned, shifts
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.scores.classes import Outcomes, measure
+from knnflow.evaluation.scores.measuring import measure
+from knnflow.evaluation.scores.outcomes import Outcomes
 from knnflow.evaluation.scores.summary import Performance
 from knnflow.evaluation.twins import recognisable
 from knnflow.model.cases import Cases, Ints

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from knnflow.evaluation.folds import Fold, stratified_share
 from knnflow.evaluation.sample import Sample
@@ -12,6 +12,11 @@ from knnflow.evaluation.search.tuning import poll
 from knnflow.model.cases import Floats
 from knnflow.model.recipe import Recipe
 from knnflow.model.scaling import fit_scaler
+from knnflow.model.selection import select_features
+from knnflow.model.targets import Labels
+
+Rival = Callable[[Sample, Fold, int], Floats]
+"""Gives its estimates for a fold's held-out rows, shape (rows, outputs)."""
 
 CLASSIC = Recipe(
     k=5, distance="euclidean", weights="distance", min_correlation=0.6, space="standard"
@@ -21,7 +26,7 @@ _REGRESSION_ROWS = 20_000
 
 
 def majority_class(sample: Sample, fold: Fold, jobs: int) -> Floats:
-    shares = sample.target.take(fold.train).counts() / len(fold.train)
+    shares = sample.target.take(fold.train).matrix.mean(axis=0)
     return np.tile(shares, (len(fold.test), 1))
 
 
@@ -46,9 +51,21 @@ def logistic_regression(sample: Sample, fold: Fold, jobs: int) -> Floats:
     return probabilities
 
 
-BASELINES: dict[str, Callable[[Sample, Fold, int], Floats]] = {
-    "majority class": majority_class,
-    "classic recipe": classic_recipe,
-    "logistic regression": logistic_regression,
-}
-"""Each gives probabilities for the fold's held-out rows, shape (rows, classes)."""
+def ridge_regression(sample: Sample, fold: Fold, jobs: int) -> Floats:
+    train = sample.take(fold.train)
+    scaler = fit_scaler(train.cases)
+    model = RidgeCV(np.logspace(-2, 5, 15)).fit(
+        scaler.apply(train.cases.values), train.target.matrix
+    )
+    return np.reshape(model.predict(scaler.apply(sample.cases.values[fold.test])), (-1, 1))
+
+
+def rivals_for(sample: Sample) -> dict[str, Rival]:
+    if not isinstance(sample.target, Labels):
+        return {"mean": majority_class, "ridge regression": ridge_regression}
+    rivals = {"majority class": majority_class, "logistic regression": logistic_regression}
+    # Without a column that reaches its minimum, the classic recipe is no recipe at all.
+    strengths = select_features(sample.cases, sample.target, 0).correlations
+    if strengths.max() >= CLASSIC.min_correlation:
+        rivals["classic recipe"] = classic_recipe
+    return rivals

@@ -1,164 +1,172 @@
-"""Scores from predictions for cases whose diagnosis is known."""
+"""The scores of a model that predicts classes."""
 
 import math
-from dataclasses import dataclass, fields
 
 import numpy as np
 
-from knnflow.evaluation.scores import intervals
-from knnflow.evaluation.scores.summary import ClassScores, Estimate, Flagged, Performance, Scores
-from knnflow.evaluation.search.criteria import brier_range, concordance, scored_classes
-from knnflow.model.answers import NO_PREDICTION, Answers
+from knnflow.evaluation.scores import calibration, intervals
+from knnflow.evaluation.scores.outcomes import ClassOutcomes
+from knnflow.evaluation.scores.ranking import area_influences, roc_auc
+from knnflow.evaluation.scores.summary import (
+    Baseline,
+    ClassScores,
+    Estimate,
+    Flagged,
+    Performance,
+    Scores,
+)
+from knnflow.evaluation.search.criteria import brier_range, scored_classes
+from knnflow.model.answers import NO_PREDICTION
 from knnflow.model.cases import Bools, Floats, Ints
-from knnflow.model.targets import Labels
-
-FOLD_DEPENDENCE = 1.5
-"""Folds train on each other's rows, so their errors go together.
-
-Without this factor, 95% intervals covered about 90% of the known answers in simulations.
-"""
 
 
-@dataclass(frozen=True)
-class Outcomes:
-    """One entry for each prediction, so a case appears once in each repeat."""
-
-    truth: Labels
-    probabilities: Floats
-    predicted: Ints
-    uncertain: Bools
-    unusual: Bools
-    patients: Ints
-    folds: Ints
-    repeats: Ints
-
-    @staticmethod
-    def of(answers: Answers, truth: Labels, patients: Ints) -> "Outcomes":
-        """One model's answers. `truth` may list more classes, after those that the model knows."""
-        known = answers.probabilities.shape[1]
-        probabilities = np.zeros((len(truth.codes), len(truth.classes)))
-        probabilities[:, :known] = np.nan_to_num(answers.probabilities, nan=1 / known)
-        unsure = answers.flags["uncertain"] | (answers.predicted == NO_PREDICTION)
-        once = np.zeros(len(truth.codes), np.int64)
-        return Outcomes(
-            truth,
-            probabilities,
-            answers.predicted,
-            unsure,
-            answers.flags["unusual"],
-            patients,
-            once,
-            once,
-        )
-
-    @property
-    def repeat_count(self) -> int:
-        return int(self.repeats.max()) + 1
-
-    @property
-    def dependence(self) -> float:
-        """By how much the variance of a score exceeds that of independent predictions."""
-        return FOLD_DEPENDENCE if self.folds.any() else 1.0
-
-    @property
-    def correct(self) -> Bools:
-        return np.asarray(self.predicted == self.truth.codes)
-
-    def take(self, entries: Ints) -> "Outcomes":
-        arrays = (getattr(self, field.name)[entries] for field in fields(self)[1:])
-        return Outcomes(self.truth.take(entries), *arrays)
-
-
-def measure(outcomes: Outcomes) -> Performance:
-    """Pool all predictions. Without a positive class, scores are macro averages."""
-    truth, repeats = outcomes.truth, outcomes.repeat_count
+def performance(outcomes: ClassOutcomes) -> Performance:
+    """Without a positive class, scores are macro averages."""
+    truth, flags = outcomes.truth, outcomes.answers.flags
     classes = [_class_scores(outcomes, code) for code in range(len(truth.classes))]
+    events, risks = claims(outcomes)
+    unsure, has_positive = (
+        flags["uncertain"] | ~outcomes.answers.answered,
+        truth.positive is not None,
+    )
     return Performance(
         cases=sum(scores.cases for scores in classes),
-        patients=min(len(np.unique(outcomes.patients)), round(len(truth.codes) / repeats)),
+        patients=outcomes.patient_count,
         positive=None if truth.positive is None else truth.classes[truth.positive],
         scores=_scores(outcomes, classes),
         classes=dict(zip(truth.classes, classes, strict=True)),
         confusion=_confusion(outcomes),
         flagged=Flagged(
-            uncertain=round(int(outcomes.uncertain.sum()) / repeats),
-            unusual=round(int(outcomes.unusual.sum()) / repeats),
-            accuracy_of_rest=_share(outcomes, outcomes.correct, ~outcomes.uncertain),
+            uncertain=outcomes.count(unsure),
+            unusual=outcomes.count(flags["unusual"]),
+            accuracy_of_rest=outcomes.share(outcomes.correct, ~unsure),
         ),
+        observed=outcomes.share(events) if has_positive else None,
+        expected=outcomes.average(risks) if has_positive else None,
+        calibration=calibration.bands(outcomes, events, risks),
+        is_weighted=bool(np.ptp(outcomes.weights)),
     )
 
 
-def accuracy_gain(ours: Outcomes, theirs: Outcomes) -> Estimate:
-    gains = ours.correct.astype(float) - theirs.correct
-    error = intervals.standard_error(gains, ours.patients) * math.sqrt(ours.dependence)
-    gain, half = float(gains.mean()), intervals.Z * error
-    return Estimate(gain, gain - half, gain + half)
+def comparison(ours: ClassOutcomes, theirs: Floats) -> Baseline:
+    """Judge a rival by its probabilities for the same entries, shape (entries, classes)."""
+    errors = _squared_errors(ours, theirs)
+    scores = {"roc_auc": _roc_auc(ours, theirs), "brier": _brier(ours, errors)}
+    differences = {}
+    if (own := _roc_auc(ours, ours.expected)) and (other := scores["roc_auc"]):
+        error = ours.error(_area_influences(ours, ours.expected) - _area_influences(ours, theirs))
+        differences["roc_auc"] = intervals.normal(own.value - other.value, error)
+    differences["brier"] = ours.mean(_squared_errors(ours, ours.expected) - errors)
+    if ours.truth.positive is None:
+        right = theirs.argmax(axis=1) == ours.truth.codes
+        scores["accuracy"] = ours.share(right)
+        differences["accuracy"] = ours.mean(ours.correct * 1.0 - right)
+    return Baseline(scores, differences)
 
 
-def _scores(outcomes: Outcomes, classes: list[ClassScores]) -> Scores:
+def claims(outcomes: ClassOutcomes) -> tuple[Bools, Floats]:
+    """What came true, and the probability that it was given.
+
+    That is the positive class or, without one, whichever class was the most probable.
+    """
+    positive, codes = outcomes.truth.positive, outcomes.truth.codes
+    if positive is None:
+        return outcomes.expected.argmax(axis=1) == codes, outcomes.expected.max(axis=1)
+    return codes == positive, outcomes.expected[:, positive]
+
+
+def benefits(events: Bools, acted: Bools, thresholds: Floats | float) -> Floats:
+    """Each case's net benefit: 1 for a find, less the threshold's odds for a false alarm."""
+    odds = thresholds / np.maximum(1 - np.asarray(thresholds), 1e-9)
+    return np.asarray(acted * np.where(events, 1, -odds))
+
+
+def _scores(outcomes: ClassOutcomes, classes: list[ClassScores]) -> Scores:
     truth, scored = outcomes.truth, scored_classes(outcomes.truth)
-    scores = {"accuracy": _share(outcomes, outcomes.correct, np.ones(len(truth.codes), bool))}
+    scores = {
+        "roc_auc": _roc_auc(outcomes, outcomes.expected),
+        "brier": _brier(outcomes, _squared_errors(outcomes, outcomes.expected)),
+    }
     if truth.positive is not None:
-        cleared = (outcomes.predicted != truth.positive) & (outcomes.predicted != NO_PREDICTION)
-        scores["sensitivity"] = classes[truth.positive].recall
-        scores["specificity"] = _share(outcomes, cleared, truth.codes != truth.positive)
+        scores |= _risk_scores(outcomes)
+    elif len(classes) == 2:  # The slope is the same for either class.
+        second = truth.codes == 1, outcomes.expected[:, 1]
+        scores |= _known(calibration_slope=calibration.logistic_slope(outcomes, *second))
     return scores | {
+        "accuracy": outcomes.share(outcomes.correct),
         "precision": _average([classes[code].precision for code in scored]),
         "recall": _average([classes[code].recall for code in scored]),
         "f1": _average([_f1(outcomes, code) for code in scored], overlap=2),
         "balanced_accuracy": _average([scores.recall for scores in classes]),
-        "roc_auc": _average([_roc_auc(outcomes, code) for code in scored], overlap=2),
-        "brier": _brier(outcomes),
     }
 
 
-def _class_scores(outcomes: Outcomes, code: int) -> ClassScores:
-    members = outcomes.truth.codes == code
-    precision = _share(outcomes, members, outcomes.predicted == code)
+def _risk_scores(outcomes: ClassOutcomes) -> Scores:
+    """The scores that need a positive class."""
+    (events, risks), predicted = claims(outcomes), outcomes.answers.predicted
+    acted = predicted == outcomes.truth.positive
+    cleared = ~acted & (predicted != NO_PREDICTION)
+    scores = _known(
+        observed_expected=calibration.observed_over_expected(outcomes, events, risks),
+        calibration_slope=calibration.logistic_slope(outcomes, events, risks),
+        npv=outcomes.share(~events, cleared),
+    )
+    scores["sensitivity"] = outcomes.share(acted, events)
+    scores["specificity"] = outcomes.share(cleared, ~events)
+    if not np.isnan(outcomes.thresholds).any():
+        scores["net_benefit"] = outcomes.mean(benefits(events, acted, outcomes.thresholds))
+    return scores
+
+
+def _known(**scores: Estimate | None) -> Scores:
+    """For scores that even a sound training table may not give, as a slope without any error."""
+    return {name: score for name, score in scores.items() if score}
+
+
+def _class_scores(outcomes: ClassOutcomes, code: int) -> ClassScores:
+    members, called = outcomes.truth.codes == code, outcomes.answers.predicted == code
+    precision = outcomes.share(members, called)
     if precision is None and members.any():
         precision = Estimate(0.0, 0.0, 1.0)  # A class that is never predicted is not let off.
-    cases = round(int(members.sum()) / outcomes.repeat_count)
-    return ClassScores(cases, _share(outcomes, outcomes.correct, members), precision)
+    return ClassScores(outcomes.count(members), outcomes.share(called, members), precision)
 
 
-def _share(outcomes: Outcomes, hits: Bools, among: Bools) -> Estimate | None:
-    return (
-        intervals.wilson(float(hits[among].mean()), _size(outcomes, among)) if among.any() else None
-    )
-
-
-def _size(outcomes: Outcomes, among: Bools) -> float:
-    per_repeat = int(among.sum()) / outcomes.repeat_count
-    size = min(intervals.effective_size(outcomes.patients[among]), per_repeat)
-    # The excess variance comes from pairs of cases, of which very few cases have fewer.
-    return size / (1 + (outcomes.dependence - 1) * max(1 - 1 / size, 0))
-
-
-def _f1(outcomes: Outcomes, code: int) -> Estimate | None:
+def _f1(outcomes: ClassOutcomes, code: int) -> Estimate | None:
     """F1 is 2J / (1 + J), where J is the share found among cases that are or are called so."""
-    involved = (outcomes.truth.codes == code) | (outcomes.predicted == code)
-    found = _share(outcomes, outcomes.correct, involved)
+    members, called = outcomes.truth.codes == code, outcomes.answers.predicted == code
+    found = outcomes.share(members & called, members | called)
     return found and Estimate(*(2 * j / (1 + j) for j in (found.value, found.low, found.high)))
 
 
-def _roc_auc(outcomes: Outcomes, code: int) -> Estimate | None:
-    """Cases are ranked within their fold, since each fold has its own model and scale."""
-    members, chances = outcomes.truth.codes == code, outcomes.probabilities[:, code]
-    for blocks in (outcomes.folds, outcomes.repeats):  # A tiny fold may hold one class only.
-        right, pairs = concordance(chances, members, blocks)
-        if pairs.any():
-            sizes = _size(outcomes, members), _size(outcomes, ~members)
-            return intervals.area(float(right.sum() / pairs.sum()), *sizes)
-    return None
+def _roc_auc(outcomes: ClassOutcomes, probabilities: Floats) -> Estimate | None:
+    areas = [
+        roc_auc(outcomes, outcomes.truth.codes == code, probabilities[:, code])
+        for code in scored_classes(outcomes.truth)
+    ]
+    return _average(areas, overlap=2)
 
 
-def _brier(outcomes: Outcomes) -> Estimate:
-    classes = len(outcomes.truth.classes)
-    misses = outcomes.probabilities - (outcomes.truth.codes[:, None] == np.arange(classes))
-    errors = (misses**2).sum(axis=1) / brier_range(classes)
-    return intervals.bounded_mean(
-        errors, outcomes.patients, 2 / brier_range(classes), outcomes.dependence
+def _area_influences(outcomes: ClassOutcomes, probabilities: Floats) -> Floats:
+    each = (
+        area_influences(outcomes, outcomes.truth.codes == code, probabilities[:, code])
+        for code in scored_classes(outcomes.truth)
     )
+    return np.asarray(np.mean([one for one in each if one is not None], axis=0))
+
+
+def _squared_errors(outcomes: ClassOutcomes, probabilities: Floats) -> Floats:
+    misses = probabilities - outcomes.observed
+    return np.asarray(np.einsum("ij,ij->i", misses, misses) / brier_range(misses.shape[1]))
+
+
+def _brier(outcomes: ClassOutcomes, errors: Floats) -> Estimate:
+    """Its interval has the skew of a share with the same variance."""
+    top = 2 / brier_range(len(outcomes.truth.classes))
+    share, size = outcomes.average(errors) / top, outcomes.size(np.ones(len(errors), bool))
+    # One more patient at the far end keeps a few lucky cases from giving a narrow interval.
+    variance = (outcomes.error_of_mean(errors) / top) ** 2 + (0.5 / size) ** 2
+    scaled = intervals.wilson(share, max(share * (1 - share) / variance, size))
+    return Estimate(share * top, scaled.low * top, scaled.high * top)
 
 
 def _average(parts: list[Estimate | None], overlap: int = 1) -> Estimate | None:
@@ -166,10 +174,10 @@ def _average(parts: list[Estimate | None], overlap: int = 1) -> Estimate | None:
     return intervals.average(known, overlap) if known else None
 
 
-def _confusion(outcomes: Outcomes) -> list[list[int]]:
+def _confusion(outcomes: ClassOutcomes) -> list[list[int]]:
     """The mean over repeats, rounded so that the diagonal and each row still add up."""
-    classes, made = len(outcomes.truth.classes), outcomes.predicted != NO_PREDICTION
-    cells = (outcomes.truth.codes * classes + outcomes.predicted)[made]
+    classes, predicted = len(outcomes.truth.classes), outcomes.answers.predicted
+    cells = (outcomes.truth.codes * classes + predicted)[predicted != NO_PREDICTION]
     means = (
         np.bincount(cells, minlength=classes**2).reshape(classes, classes) / outcomes.repeat_count
     )

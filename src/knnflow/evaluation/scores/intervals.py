@@ -1,14 +1,14 @@
-"""95% intervals in which each patient counts once, whatever their rows and the repeats."""
+"""Formulas for 95% intervals."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from knnflow.evaluation.scores.summary import Estimate
-from knnflow.model.cases import Floats, Ints
+from knnflow.evaluation.scores.summary import Estimate, Z
+from knnflow.model.cases import Ints
 
-Z = 1.959964
+_LARGEST_RELATIVE_ERROR = 10  # Beyond it an interval says nothing more, and may overflow.
 
 
 def effective_size(patients: Ints) -> float:
@@ -35,19 +35,14 @@ def area(value: float, members: float, others: float) -> Estimate:
     return Estimate(value, float(inside.min()), float(inside.max()))
 
 
-def standard_error(values: Floats, patients: Ints) -> float:
-    """Of the mean, with patients as the independent draws."""
-    sums = np.bincount(np.unique(patients, return_inverse=True)[1], values - values.mean())
-    return math.sqrt(sums @ sums * len(sums) / max(len(sums) - 1, 1)) / len(values)
+def normal(value: float, error: float) -> Estimate:
+    return Estimate(value, value - Z * error, value + Z * error)
 
 
-def bounded_mean(values: Floats, patients: Ints, top: float, dependence: float) -> Estimate:
-    """The mean of values from 0 to `top`, with the skew of a share of the same variance."""
-    share, size = float(values.mean()) / top, effective_size(patients)
-    # One more patient at the far end keeps a few lucky cases from giving a narrow interval.
-    variance = (standard_error(values, patients) / top) ** 2 + (0.5 / size) ** 2
-    scaled = wilson(share, max(share * (1 - share) / variance, size) / dependence)
-    return Estimate(share * top, scaled.low * top, scaled.high * top)
+def log_normal(value: float, relative_error: float) -> Estimate:
+    """For a ratio or a mean of errors, which is skewed and cannot fall below zero."""
+    factor = math.exp(Z * min(relative_error, _LARGEST_RELATIVE_ERROR))
+    return Estimate(value, value / factor, value * factor)
 
 
 def average(parts: Sequence[Estimate], overlap: int = 1) -> Estimate:

@@ -1,111 +1,142 @@
 """Nested cross-validation: the whole procedure, repeated without the rows that score it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.plan import Plan
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.scores.baselines import BASELINES
-from knnflow.evaluation.scores.classes import Outcomes, accuracy_gain, measure
-from knnflow.evaluation.scores.summary import Assessment, Baseline, Estimate, Performance
-from knnflow.evaluation.search.tuning import select_and_poll, tune
+from knnflow.evaluation.scores.alerts import few_cases, unscored_note
+from knnflow.evaluation.scores.baselines import Rival, rivals_for
+from knnflow.evaluation.scores.importance import Shuffled, importance, shuffle_columns
+from knnflow.evaluation.scores.measuring import (
+    Names,
+    compare,
+    measure,
+    measure_subgroups,
+    threshold_of,
+)
+from knnflow.evaluation.scores.outcomes import AnyOutcomes, Outcomes, pooled, representative
+from knnflow.evaluation.scores.summary import Assessment, Baseline, Estimate, Performance, Scores
+from knnflow.evaluation.search.tuning import fit_predictor
 from knnflow.evaluation.workers import Workers
-from knnflow.model.cases import Floats, Ints
-from knnflow.model.decision import Verdicts
-
-MIN_SUBGROUP, MAX_SUBGROUPS = 5, 20
+from knnflow.model.answers import NO_PREDICTION
+from knnflow.model.cases import Bools, Floats, Ints
+from knnflow.model.predictor import Predictor
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """`rows` gives the sample's row for each outcome, and `selected` each column's share of folds.
+    """The outer folds' predictions, and what they show.
 
-    `at_half` holds the outcomes without the threshold for sensitivity, when one was set.
+    `rows` gives the sample's row for each outcome, and `selected` each column's share of the
+    folds that used it. `unscored` counts the rows of patients who had too many to score them all.
     """
 
-    outcomes: Outcomes
+    outcomes: AnyOutcomes
     rows: Ints
     selected: Floats
+    performance: Performance
     baselines: dict[str, Baseline]
-    at_half: Outcomes | None
+    importance: dict[str, Estimate]
+    unscored: int
 
-    def assess(self, subgroups: NDArray[np.object_] | None = None) -> Assessment:
-        """`subgroups` names the subgroup of each of the sample's rows."""
+    @property
+    def notes(self) -> list[str]:
+        return [*unscored_note(self.unscored), *few_cases(self.performance)]
+
+    def assess(self, subgroups: Mapping[str, Names] | None = None) -> Assessment:
+        """`subgroups` gives, for each column, the subgroup of each of the sample's rows."""
+        names = {column: each[self.rows] for column, each in (subgroups or {}).items()}
         return Assessment(
-            performance=measure(self.outcomes),
+            performance=self.performance,
             baselines=self.baselines,
-            at_half=measure(self.at_half).scores if self.at_half else None,
-            subgroups={} if subgroups is None else self._by_subgroup(subgroups[self.rows]),
+            at_half=_most_probable(self.outcomes),
+            subgroups=measure_subgroups(self.outcomes, names, self.performance),
+            importance=self.importance,
         )
 
-    def _by_subgroup(self, names: NDArray[np.object_]) -> dict[str, Performance]:
-        found, codes, sizes = np.unique(names.astype(str), return_inverse=True, return_counts=True)
-        # A subgroup of a few cases has no usable score, and its name could point to a patient.
-        large = np.flatnonzero(sizes >= MIN_SUBGROUP * self.outcomes.repeat_count)
-        shown = np.sort(large[np.argsort(-sizes[large], kind="stable")[:MAX_SUBGROUPS]])
-        return {
-            str(found[code]) or "(missing)": measure(
-                self.outcomes.take(np.flatnonzero(codes == code))
-            )
-            for code in shown
-        }
+
+@dataclass(frozen=True)
+class _Trial:
+    """What every outer fold is to do. `first_pass` counts the held-out rows of the first repeat."""
+
+    plan: Plan
+    rivals: dict[str, Rival]
+    first_pass: int
 
 
 @dataclass(frozen=True)
 class _FoldResult:
-    verdicts: Verdicts
-    columns: Ints
-    baselines: dict[str, Floats]
+    outcomes: AnyOutcomes
+    used: Bools
+    rivals: dict[str, Floats]
+    shuffled: Shuffled | None
 
 
 def cross_validate(sample: Sample, plan: Plan, workers: Workers) -> HeldOut:
-    folds = plan.outer_folds(sample)
-    results = workers.map(_try_fold, sample, folds, replace(plan, repeats=1))
-    rows, sizes = np.concatenate([f.test for f in folds]), [len(f.test) for f in folds]
-    verdicts = [result.verdicts for result in results]
-    outcomes = Outcomes(
-        truth=sample.target.take(rows),
-        probabilities=np.concatenate([v.probabilities for v in verdicts]),
-        predicted=np.concatenate([v.predicted for v in verdicts]),
-        uncertain=np.concatenate([v.uncertain for v in verdicts]),
-        unusual=np.concatenate([v.unusual for v in verdicts]),
-        patients=sample.units[rows],
-        folds=np.repeat(np.arange(len(folds)), sizes),
-        repeats=np.repeat([fold.repeat for fold in folds], sizes),
+    scored = representative(sample.units, sample.target.strata)
+    folds = [replace(f, test=f.test[scored[f.test]]) for f in plan.outer_folds(sample)]
+    folds = [fold for fold in folds if len(fold.test)]
+    first_pass = sum(len(fold.test) for fold in folds if fold.repeat == 0)
+    trial = _Trial(plan, rivals_for(sample), first_pass)
+    results = workers.map(_try_fold, sample, folds, trial)
+    outcomes, rows = pool_folds(sample, folds, [result.outcomes for result in results], plan)
+    return HeldOut(
+        outcomes=outcomes,
+        rows=rows,
+        selected=np.mean([result.used for result in results], axis=0),
+        performance=measure(outcomes),
+        baselines={
+            name: compare(outcomes, np.concatenate([result.rivals[name] for result in results]))
+            for name in trial.rivals
+        },
+        importance=importance(sample, outcomes, [r.shuffled for r in results if r.shuffled]),
+        unscored=int((~scored).sum()),
     )
-    chosen = np.concatenate([result.columns for result in results])
-    selected = np.bincount(chosen, minlength=len(sample.columns)) / len(folds)
-    # The baselines have no threshold for sensitivity, so they are set against ours without it.
-    at_half = _most_probable(outcomes, outcomes.probabilities) if plan.min_sensitivity else None
-    area = measure(outcomes).scores["roc_auc"]
-    baselines = {
-        name: _baseline(
-            at_half or outcomes,
-            area,
-            np.concatenate([result.baselines[name] for result in results]),
-        )
-        for name in BASELINES
-    }
-    return HeldOut(outcomes, rows, selected, baselines, at_half)
 
 
-def _try_fold(sample: Sample, fold: Fold, plan: Plan, jobs: int) -> _FoldResult:
-    tuning = tune(sample.take(fold.train), plan, Workers(jobs))
-    columns, ballots = select_and_poll(sample, fold, (tuning.recipe, plan.search.vote_ties), jobs)
-    rivals = {name: baseline(sample, fold, jobs) for name, baseline in BASELINES.items()}
-    return _FoldResult(tuning.rule.apply(ballots), columns, rivals)
+def train_and_test(
+    sample: Sample, fold: Fold, plan: Plan, jobs: int
+) -> tuple[Predictor, AnyOutcomes]:
+    """Follow the whole procedure on a fold's training rows, and predict its held-out rows."""
+    predictor = fit_predictor(sample.take(fold.train), replace(plan, repeats=1), Workers(jobs))
+    test = sample.take(fold.test)
+    answers = predictor.predict(test.cases.within(predictor.columns), jobs)
+    return predictor, Outcomes.of(answers, test.target, test.units, threshold_of(predictor))
 
 
-def _baseline(ours: Outcomes, our_area: Estimate | None, probabilities: Floats) -> Baseline:
-    theirs = _most_probable(ours, probabilities)
-    scores = measure(theirs).scores
-    area = scores["roc_auc"]
-    has_higher_auc = bool(area and our_area and round(area.value, 3) > round(our_area.value, 3))
-    return Baseline(scores, accuracy_gain(ours, theirs), has_higher_auc)
+def pool_folds(
+    sample: Sample, folds: list[Fold], parts: list[AnyOutcomes], plan: Plan
+) -> tuple[AnyOutcomes, Ints]:
+    """The folds' outcomes as one, and the sample's row for each."""
+    rows = np.concatenate([fold.test for fold in folds])
+    return pooled(parts, sample.target.take(rows), [fold.repeat for fold in folds]), rows
 
 
-def _most_probable(outcomes: Outcomes, probabilities: Floats) -> Outcomes:
-    return replace(outcomes, probabilities=probabilities, predicted=probabilities.argmax(axis=1))
+def _try_fold(sample: Sample, fold: Fold, trial: _Trial, jobs: int) -> _FoldResult:
+    predictor, outcomes = train_and_test(sample, fold, trial.plan, jobs)
+    used, share = set(predictor.columns), len(fold.test) / trial.first_pass
+    return _FoldResult(
+        outcomes=outcomes,
+        used=np.array([column in used for column in sample.cases.columns]),
+        rivals={name: rival(sample, fold, jobs) for name, rival in trial.rivals.items()},
+        shuffled=None
+        if fold.repeat
+        else shuffle_columns(sample, fold, predictor, outcomes, share, jobs),
+    )
+
+
+def _most_probable(outcomes: AnyOutcomes) -> Scores | None:
+    """The scores of calling the most probable class, if a threshold calls others."""
+    if np.isnan(outcomes.thresholds).any() or (outcomes.thresholds == 0.5).all():
+        return None
+    answers = outcomes.answers
+    predicted = np.where(answers.answered, outcomes.expected.argmax(axis=1), NO_PREDICTION)
+    halves = np.full(len(outcomes), 0.5)
+    unthresholded = replace(
+        outcomes, answers=replace(answers, predicted=predicted), thresholds=halves
+    )
+    return measure(unthresholded).scores

@@ -1,7 +1,21 @@
 """Scores as plain data. No numeric library is imported, since listings read these."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+Z = 1.959964
+"""A 95% interval reaches this many standard errors each way."""
+
+MIN_SHOWN_ROWS = 5
+"""A class, category or subgroup of fewer rows is never named: it could point to a patient."""
+
+
+def figure(value: float, scale: float | None = None) -> str:
+    """A number with the decimals that suit `scale`, which is its own size unless given."""
+    size = abs(value) if scale is None else scale
+    power = math.floor(math.log10(size)) if size > 1e-12 else 0
+    return f"{value:z,.{max(min(3 - power, 3), 1 - power, 0)}f}"
 
 
 @dataclass(frozen=True)
@@ -13,7 +27,12 @@ class Estimate:
     high: float
 
     def __str__(self) -> str:
-        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
+        return "{} ({} to {})".format(*self.texts())
+
+    def texts(self) -> tuple[str, ...]:
+        """The value and the two ends, with the same decimals."""
+        scale = max(abs(self.low), abs(self.high))
+        return tuple(figure(number, scale) for number in (self.value, self.low, self.high))
 
     def minus(self, other: "Estimate") -> "Estimate":
         """The difference, with the two taken as independent (Newcombe's method)."""
@@ -30,21 +49,66 @@ class Estimate:
 Scores = dict[str, Estimate | None]
 """By name. A score is None when the cases cannot give it, as ROC AUC with one class."""
 
-SCORE_TITLES = {
-    "accuracy": "Accuracy",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "balanced_accuracy": "Balanced accuracy",
-    "roc_auc": "ROC AUC",
-    "brier": "Brier score",
+
+class Score(NamedTuple):
+    """What a score is called and means, its best value, and what guessing gives."""
+
+    title: str
+    meaning: str
+    ideal: float | None
+    chance: float | None = None
+
+    def verdict(self, value: float, other: float) -> str:
+        """How `value` stands to `other`."""
+        if self.ideal is None:
+            return "higher" if value > other else "lower"
+        return "better" if abs(value - self.ideal) < abs(other - self.ideal) else "worse"
+
+
+SCORES = {
+    "roc_auc": Score("ROC AUC", "How well cases are ranked; 0.5 is guessing", 1, 0.5),
+    "brier": Score("Brier score", "Squared error of the probabilities; lower is better", 0),
+    "observed_expected": Score("Observed / expected", "Above 1, the risks are too low", 1),
+    "calibration_slope": Score("Calibration slope", "Below 1, predictions are too extreme", 1),
+    "sensitivity": Score("Sensitivity", "Positive cases that are found", 1),
+    "specificity": Score("Specificity", "Other cases that are cleared", 1),
+    "precision": Score("Precision", "Calls of a class that are right (PPV)", 1),
+    "npv": Score("Negative predictive value", "Cleared cases that are truly negative", 1),
+    "net_benefit": Score("Net benefit", "Finds for each case, less the cost of false alarms", 1),
+    "accuracy": Score("Accuracy", "Cases that are called right", 1),
+    "balanced_accuracy": Score("Balanced accuracy", "The mean of the classes' recalls", 1),
+    "recall": Score("Recall", "Cases of a class that are found", 1),
+    "f1": Score("F1", "The harmonic mean of precision and recall", 1),
+    "r2": Score("R²", "Variance that is explained; 0 is guessing the mean", 1, 0),
+    "rmse": Score("RMSE", "Root mean squared error, in the outcome's units", 0),
+    "mae": Score("MAE", "Mean absolute error, in the outcome's units", 0),
+    "mean_error": Score("Mean error", "Above 0, the predictions are too low", 0),
+    "coverage": Score("Coverage", "Outcomes that lie within their prediction interval", None),
+}
+SCORE_TITLES = {name: score.title for name, score in SCORES.items()}
+
+_ASPECTS_OF_RISKS = {
+    "Discrimination": ("roc_auc",),
+    "Calibration": ("observed_expected", "calibration_slope", "brier"),
+    "Decisions": (
+        *("sensitivity", "specificity", "precision", "npv", "net_benefit"),
+        *("accuracy", "balanced_accuracy", "f1"),
+    ),
+}
+_ASPECTS_OF_CLASSES = {
+    "Decisions": ("accuracy", "recall", "precision", "f1"),
+    "Probabilities": ("roc_auc", "brier", "calibration_slope"),
+}
+_ASPECTS_OF_AMOUNTS = {
+    "Accuracy": ("r2", "rmse", "mae"),
+    "Calibration": ("mean_error", "calibration_slope", "coverage"),
 }
 
 
 @dataclass(frozen=True)
 class ClassScores:
+    """One class's number of cases, and how well it is recognised."""
+
     cases: int
     recall: Estimate | None
     precision: Estimate | None
@@ -60,8 +124,22 @@ class Flagged:
 
 
 @dataclass(frozen=True)
+class Band:
+    """Cases with like predictions: what was predicted on average, and what was observed."""
+
+    cases: int
+    expected: float
+    observed: Estimate
+
+
+@dataclass(frozen=True)
 class Performance:
-    """Counts are per repeat, rounded. `confusion` has a row for each true class."""
+    """How a model did on some cases. Counts are per repeat, rounded.
+
+    `confusion` has a row for each true class; an amount has no `classes`. `observed` and
+    `expected` are the positive class's frequency and mean risk, or the amount's mean and mean
+    prediction. With `is_weighted`, cases count as they would at the stated prevalence.
+    """
 
     cases: int
     patients: int
@@ -70,61 +148,137 @@ class Performance:
     classes: dict[str, ClassScores]
     confusion: list[list[int]]
     flagged: Flagged
+    observed: Estimate | None = None
+    expected: float | None = None
+    calibration: list[Band] = field(default_factory=list)
+    is_weighted: bool = False
+
+    @property
+    def skill(self) -> str:
+        """The name of the score that says whether the model knows anything."""
+        return "roc_auc" if self.classes else "r2"
+
+    @property
+    def events(self) -> int | None:
+        """The number of positive cases."""
+        return None if self.positive is None else self.classes[self.positive].cases
+
+    def aspects(self) -> dict[str, list[str]]:
+        """The scores to show, under headings, led by those that suit the outcome."""
+        of_classes = _ASPECTS_OF_CLASSES if self.positive is None else _ASPECTS_OF_RISKS
+        return {
+            aspect: [name for name in names if name in self.scores]
+            for aspect, names in (of_classes if self.classes else _ASPECTS_OF_AMOUNTS).items()
+        }
 
     def headline(self) -> list[str]:
-        """The scores to show, without the one that is another under a second name."""
-        repeated = "balanced_accuracy" if self.positive is None else "recall"
-        return [name for name in SCORE_TITLES if name in self.scores and name != repeated]
+        return [name for names in self.aspects().values() for name in names]
 
     def counts(self) -> dict[str, tuple[int, int]]:
         """The scores that are a share of cases, as (so many, out of so many)."""
+        if not self.classes:
+            return {}
         table, sizes = self.confusion, [scores.cases for scores in self.classes.values()]
-        counts = {"accuracy": (sum(row[place] for place, row in enumerate(table)), self.cases)}
+        of_all = {"accuracy": (sum(row[place] for place, row in enumerate(table)), self.cases)}
+        within: dict[str, tuple[int, int]] = {}
         if self.positive is not None:
             place = list(self.classes).index(self.positive)
             found, called = table[place][place], sum(row[place] for row in table)
-            counts["sensitivity"] = counts["recall"] = (found, sizes[place])
-            counts["specificity"] = (
-                sum(map(sum, table)) - sum(table[place]) - (called - found),
-                self.cases - sizes[place],
-            )
-            counts["precision"] = (found, called)
-        return counts
+            not_called = sum(map(sum, table)) - called
+            cleared = not_called - (sum(table[place]) - found)
+            within["sensitivity"] = within["recall"] = (found, sizes[place])
+            within["specificity"] = (cleared, self.cases - sizes[place])
+            of_all |= {"precision": (found, called), "npv": (cleared, not_called)}
+        return within if self.is_weighted else of_all | within
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """`our_gain` is our accuracy less the baseline's, paired by patient."""
+    """A rival's scores on the same cases. `differences` are ours less its, paired by patient."""
 
     scores: Scores
-    our_gain: Estimate
-    has_higher_auc: bool
+    differences: dict[str, Estimate]
+
+    def verdicts(self) -> dict[str, str]:
+        """For each compared score, whether our model is `better`, `worse` or `within noise`."""
+        return {
+            name: SCORES[name].verdict(theirs.value + difference.value, theirs.value)
+            if difference.excludes_zero
+            else "within noise"
+            for name, difference in self.differences.items()
+            if (theirs := self.scores[name])
+        }
 
     @property
     def wins(self) -> bool:
-        return self.our_gain.value < 0 or self.has_higher_auc
+        return "worse" in self.verdicts().values()
 
     @property
     def verdict(self) -> str:
-        verdict = "less accurate" if self.our_gain.value > 0 else "WINS on accuracy"
-        if not self.our_gain.excludes_zero:
-            verdict = f"{verdict}, within noise" if self.our_gain.value else "as accurate"
-        return verdict + ("; has the higher ROC AUC" if self.has_higher_auc else "")
+        """Of the rival, in a few words."""
+        verdicts = self.verdicts()
+        clauses = [
+            f"{word} on {' and '.join(titles)}"
+            for ours, word in (("worse", "WINS"), ("better", "loses"))
+            if (titles := [SCORES[name].title for name in verdicts if verdicts[name] == ours])
+        ]
+        return "; ".join(clauses) or "no clear difference"
+
+
+@dataclass(frozen=True)
+class Part:
+    """The scores of one period, site or subgroup. `alerts` say how it clearly differs from all."""
+
+    label: str
+    rows: int
+    events: int | None
+    scores: Scores
+    observed: Estimate | None = None
+    expected: float | None = None
+    calibration: list[Band] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Scores on later periods and on other sites than the model was trained on."""
+
+    time: list[Part] = field(default_factory=list)
+    site: list[Part] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What a column adds to each shown output at some of its values: numbers, or categories.
+
+    `when_missing` is empty unless the column is missing often enough to tell.
+    """
+
+    column: str
+    values: list[float] | list[str]
+    curves: dict[str, list[float]]
+    when_missing: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """All held-out figures of a run. `at_half` is without the threshold for sensitivity."""
+    """All that a run found out about its model.
+
+    `at_half` holds the scores of calling the most probable class, when a threshold is used
+    instead. `importance` is the R², or Brier skill, lost when a column is shuffled.
+    """
 
     performance: Performance
     baselines: dict[str, Baseline]
     at_half: Scores | None
-    subgroups: dict[str, Performance]
+    subgroups: dict[str, list[Part]]
+    validation: Validation = field(default_factory=Validation)
+    importance: dict[str, Estimate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class ScoreChange:
-    """`verdict` is `better`, `worse` or `within noise`."""
+    """One score on two sets of cases. `verdict` is `within noise`, or how the second stands."""
 
     first: Estimate
     second: Estimate
@@ -138,9 +292,9 @@ def score_changes(first: Performance, second: Performance) -> dict[str, ScoreCha
     is_alike = (first.positive or "").casefold() == (second.positive or "").casefold()
     changes = {}
     for name in second.headline() if is_alike else ("accuracy", "balanced_accuracy", "brier"):
-        if (before := first.scores[name]) and (after := second.scores[name]):
+        if (before := first.scores.get(name)) and (after := second.scores.get(name)):
             change = after.minus(before)
-            direction = "better" if (change.value > 0) != (name == "brier") else "worse"
+            direction = SCORES[name].verdict(after.value, before.value)
             verdict = direction if change.excludes_zero else "within noise"
             changes[name] = ScoreChange(before, after, change, not change.excludes_zero, verdict)
     return changes

@@ -1,0 +1,80 @@
+"""Scoring outcomes of either kind, whole or in parts."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knnflow.evaluation.scores import amounts, classes
+from knnflow.evaluation.scores.alerts import clear_changes
+from knnflow.evaluation.scores.outcomes import AnyOutcomes
+from knnflow.evaluation.scores.summary import MIN_SHOWN_ROWS, Baseline, Part, Performance
+from knnflow.model.cases import Floats
+from knnflow.model.predictor import Predictor
+from knnflow.model.targets import Amounts, Labels
+
+MOST_PARTS = 100
+"""Of a column's subgroups or sites, only this many of the largest are scored."""
+
+Names = NDArray[np.object_]
+
+
+class _Scorer(NamedTuple):
+    performance: Callable[[AnyOutcomes], Performance]
+    comparison: Callable[[AnyOutcomes, Floats], Baseline]
+
+
+_SCORERS = {
+    Labels: _Scorer(classes.performance, classes.comparison),
+    Amounts: _Scorer(amounts.performance, amounts.comparison),
+}
+
+
+def measure(outcomes: AnyOutcomes) -> Performance:
+    """The scores of all the predictions, pooled."""
+    return _SCORERS[type(outcomes.truth)].performance(outcomes)
+
+
+def compare(ours: AnyOutcomes, theirs: Floats) -> Baseline:
+    """Set a rival's estimates for the same entries, shape (entries, outputs), against ours."""
+    return _SCORERS[type(ours.truth)].comparison(ours, theirs)
+
+
+def measure_parts(outcomes: AnyOutcomes, names: Names, whole: Performance) -> list[Part]:
+    """The scores of the entries that share a name, each judged against `whole`."""
+    found, codes, sizes = np.unique(names.astype(str), return_inverse=True, return_counts=True)
+    pairs = np.unique(np.column_stack([codes, outcomes.patients]), axis=0)
+    large = np.flatnonzero(np.bincount(pairs[:, 0]) >= MIN_SHOWN_ROWS)
+    parts = []
+    for code in np.sort(large[np.argsort(-sizes[large], kind="stable")[:MOST_PARTS]]):
+        own = measure(outcomes.take(np.flatnonzero(codes == code)))
+        parts.append(
+            Part(
+                label=str(found[code]) or "(missing)",
+                rows=own.cases,
+                events=own.events,
+                scores=own.scores,
+                observed=own.observed,
+                expected=own.expected,
+                calibration=own.calibration,
+                alerts=clear_changes(whole.scores, own.scores),
+            )
+        )
+    return parts
+
+
+def measure_subgroups(
+    outcomes: AnyOutcomes, subgroups: Mapping[str, Names], whole: Performance
+) -> dict[str, list[Part]]:
+    """`subgroups` gives, for each column, the subgroup of each entry."""
+    return {column: measure_parts(outcomes, names, whole) for column, names in subgroups.items()}
+
+
+def threshold_of(predictor: Predictor) -> float | None:
+    """The risk from which the model calls a case positive, if it decides that way."""
+    target = predictor.target
+    if not isinstance(target, Labels) or target.positive is None:
+        return None
+    threshold = predictor.rule.threshold
+    return 0.5 if threshold is None and len(target.classes) == 2 else threshold
