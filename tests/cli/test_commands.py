@@ -1,6 +1,5 @@
 import csv
 import io
-import json
 import shlex
 import subprocess
 import sys
@@ -108,24 +107,6 @@ def test_a_bad_file_leaves_the_earlier_output_alone(cli, trained, workplace):
         assert (result.status, result.out) == (2, "")
     assert (workplace / "out.csv").read_text() == before
     assert cli("predict", "new.csv", "--output", "new.csv").status == 2
-
-
-def test_an_explanation_adds_up_and_shows_real_rows(cli, trained):
-    table = pd.read_csv("table.csv").set_index("id")
-    for case in cli("predict", "new.csv", "--explain", "--json").json:
-        neighbours = case["neighbors"]
-        assert len(neighbours) == trained["best"]["k"]
-        assert sum(case["vote"].values()) == pytest.approx(1)
-        for neighbour in neighbours:
-            row = table.loc[neighbour["id"]]
-            assert table.index[neighbour["row"] - 1] == neighbour["id"]
-            assert neighbour["label"] == row["diagnosis"]
-            assert {n: v["neighbor"] for n, v in neighbour["values"].items()} == row[
-                trained["features"]
-            ].to_dict()
-    assert (
-        json.loads(rows_of(cli("predict", "new.csv", "--explain"))[-1]["neighbors"]) == neighbours
-    )
 
 
 def test_evaluate_counts_an_unknown_class_as_wrong_and_tells_of_training_rows(cli, trained):

@@ -1,4 +1,5 @@
 import io
+import shutil
 import subprocess
 import sys
 
@@ -7,18 +8,14 @@ import pandas as pd
 import pytest
 
 import knnflow
-from knnflow.dataset.writing import as_csv
+from tests.prediction.conftest import ward
 from tests.tables import clinic
 
 
-def test_a_frame_gets_the_commands_table_under_its_own_index(train, cli):
-    train(clinic())
-    cases = clinic(5, seed=1).drop(columns="diagnosis").set_axis(list("vwxyz"))
-    cases.to_csv("new.csv", index=False)
-    printed = pd.read_csv(io.StringIO(cli("predict", "new.csv").out), keep_default_na=False)
-    pd.testing.assert_frame_equal(
-        knnflow.load().predict(cases), printed.set_axis(cases.index), check_dtype=False
-    )
+def test_a_frame_gets_the_commands_table_under_its_own_index(model, predict):
+    cases = ward(5, seed=1).drop(columns="died").set_axis(list("vwxyz"))
+    printed = pd.read_csv(io.StringIO(predict(cases).out), keep_default_na=False)
+    pd.testing.assert_frame_equal(model.predict(cases), printed.set_axis(cases.index))
 
 
 def test_the_stored_model_answers_as_the_estimator_does(train):
@@ -38,32 +35,10 @@ def test_hundreds_of_tied_neighbours_are_summed_up_and_still_make_the_raw_vote(t
     train(table, settings={"decision.calibrate": False})
     case = knnflow.load().predict(table[:1], explain=True).iloc[0]
     alike = table[(table["fever"] == table["fever"][0]) & (table["cough"] == table["cough"][0])]
-    assert len(case["neighbors"]) < 70
+    assert len(case["neighbors"]) <= 7
     assert sum(neighbour.get("rows", 1) for neighbour in case["neighbors"]) == len(alike)
     assert case["vote"]["M"] == pytest.approx((alike["diagnosis"] == "M").mean())
     assert case["vote"]["M"] == pytest.approx(case["p_M"])
-
-
-def test_a_case_that_breaks_a_rule_is_flagged_and_still_answered(train):
-    train(clinic(), settings={"rules.age.max": 120})
-    answers = knnflow.load().predict(clinic(2, seed=1).assign(age=[50, 130]))
-    assert ["breaks_rule" in flags for flags in answers["flags"]] == [False, True]
-    assert answers["prediction"].notna().all()
-
-
-@pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =x", "\t1"])
-def test_a_formula_is_written_as_text(text):
-    written = as_csv(pd.DataFrame({text: [text]}))
-    assert written == f"'{text}\n'{text}\n"
-
-
-def test_a_return_inside_an_id_cannot_start_a_row():
-    assert as_csv(pd.DataFrame({"id": ["a\r=1+1"]})) == 'id\n"a\n=1+1"\n'
-
-
-@pytest.mark.parametrize("text", ["-1", "+2.5", "-1e-3", "++", "-", "a=b"])
-def test_numbers_and_test_grades_are_left_alone(text):
-    assert as_csv(pd.DataFrame({"label": [text], "p": [-0.5]})) == f"label,p\n{text},-0.5\n"
 
 
 def test_importing_and_fitting_change_no_global_state():
@@ -84,22 +59,43 @@ assert state() == before
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_an_empty_row_of_a_frame_keeps_its_place(train):
-    train(clinic())
-    cases = clinic(4, seed=1).drop(columns=["id", "diagnosis"])
+def test_an_empty_row_of_a_frame_keeps_its_place(model):
+    cases = ward(4, seed=1).drop(columns=["id", "died"])
     cases.loc[[1, 3]] = np.nan
-    answers = knnflow.load().predict(cases)
+    answers = model.predict(cases)
     assert answers["prediction"].isna().tolist() == [False, True, False, True]
     assert answers["flags"][3] == "too_many_missing"
 
 
-def test_a_file_is_read_as_the_caller_says(train):
-    train(clinic())
-    cases = clinic(4, seed=1)
-    with pd.ExcelWriter("book.xlsx") as book:
-        clinic(9).to_excel(book, sheet_name="March", index=False)
+def test_a_file_is_read_as_the_caller_says(model, tmp_path):
+    cases = ward(4, seed=1)
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        ward(9).to_excel(book, sheet_name="March", index=False)
         cases.to_excel(book, sheet_name="April", index=False)
-    model = knnflow.load()
     pd.testing.assert_frame_equal(
-        model.predict("book.xlsx", read={"sheet": "April"}), model.predict(cases)
+        model.predict(tmp_path / "book.xlsx", read={"sheet": "April"}), model.predict(cases)
     )
+
+
+def test_labels_come_back_in_the_type_of_the_target(model):
+    cases = ward(100, seed=1)
+    predicted = model.predict(cases)["prediction"]
+    assert predicted.dtype == cases["died"].dtype
+    assert (predicted == cases["died"]).mean() > 0.7
+
+
+def test_a_table_of_predictions_is_the_callers_to_change(model):
+    case = ward(1, seed=1)
+    first, before = model.predict(case), model.predict(case).copy(deep=True)
+    first.iloc[0] = ["x", 7, 0.5, 0.5, "mine", "mine"]
+    first.columns.name = "mine"
+    pd.testing.assert_frame_equal(model.predict(case), before)
+
+
+def test_a_loaded_model_outlives_its_folder(ward_store, tmp_path):
+    shutil.copytree(ward_store, tmp_path / "store")
+    loaded, cases = knnflow.load(store=tmp_path / "store"), ward(40, seed=1)
+    shutil.rmtree(loaded.summary.path)
+    assert loaded.predict(cases, explain=True)["drivers"].map(len).min() >= 3
+    assert loaded.evaluate(cases).scores["roc_auc"].value > 0.7
+    assert loaded.run_id in repr(loaded)

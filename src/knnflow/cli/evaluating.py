@@ -21,9 +21,9 @@ def evaluate(
     """Score a stored model on labelled cases."""
     from knnflow.cli.describing import print_confusion, print_performance
 
-    model, read = model_for(file, name, run, assignments, store)
+    model, cases, read = model_for(file, name, run, assignments, store)
     with bounded_threads(model.jobs):
-        performance = model.evaluate(file, read=read, tell=note)
+        performance = model.evaluate(cases, read=read, tell=note)
     if json:
         figures = asdict(performance)
         about = {

@@ -1,5 +1,6 @@
 """The command that uses a model: `predict`."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +13,7 @@ from knnflow.config.threads import bounded_threads
 
 if TYPE_CHECKING:
     from knnflow.config.settings import Read
+    from knnflow.dataset.sources import Located
     from knnflow.prediction.model import Model
 
 Cases = Annotated[str, Parameter(help="The cases; - is standard input.", allow_leading_hyphen=True)]
@@ -22,31 +24,53 @@ def predict(
     /,
     *,
     output: Annotated[
-        Path | None, Parameter(name=["--output", "-o"], help="Write CSV, or JSON, to this file.")
+        Path | None,
+        Parameter(
+            name=["--output", "-o"], help="A .csv, .tsv, .json, .parquet, .xlsx or .html file."
+        ),
     ] = None,
-    explain: Annotated[bool, Parameter(help="Add the training rows that voted.")] = False,
+    explain: Annotated[bool, Parameter(help="Say in a few lines why, for each case.")] = False,
+    explain_all: Annotated[bool, Parameter(help="Also list every row that voted.")] = False,
+    carry: Annotated[Sequence[str], Parameter(help="A column to pass through. Repeatable.")] = (),
+    as_of: Annotated[str | None, Parameter(help="Use the run that was live on this date.")] = None,
     name: NameOption = None,
     run: RunOption = None,
     assignments: SetOption = (),
     store: StoreOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Classify new cases: a table on a terminal, CSV otherwise."""
+    """Predict for new cases: a table on a terminal, CSV in a pipe, or a file."""
     from knnflow.cli.delivering import check_output, deliver
+    from knnflow.cli.prediction_display import display
+    from knnflow.prediction.outputs import writer_for
 
-    check_output(output, file)
-    model, read = model_for(file, name, run, assignments, store)
+    write = writer_for(output, json)
+    if output:
+        check_output(output, file)
+    model, cases, read = model_for(file, name, run, assignments, store, as_of)
     with bounded_threads(model.jobs):
-        deliver(model.predict_batches(file, explain=explain, read=read, tell=note), output, json)
+        batches = model.predictions(cases, "all" if explain_all else explain, carry, read, note)
+        if output or json or not sys.stdout.isatty():
+            deliver(batches, write, output)
+        else:
+            display(batches)
 
 
 def model_for(
-    file: str, name: str | None, run: str | None, assignments: Sequence[str], store: str | None
-) -> tuple["Model", "Read"]:
+    file: str,
+    name: str | None,
+    run: str | None,
+    assignments: Sequence[str],
+    store: str | None,
+    as_of: str | None = None,
+) -> tuple["Model", "Located", "Read"]:
     from knnflow.config.loading import assignment, prediction_settings
-    from knnflow.prediction.choice import run_for
+    from knnflow.dataset.sources import locate
+    from knnflow.prediction.choice import moment, run_for
     from knnflow.prediction.model import Model
     from knnflow.store.root import Store
 
     read, jobs = prediction_settings(*map(assignment, assignments))
-    return Model.of(run_for(file, read, Store(store), name, run, note), jobs), read
+    cases = locate(file, read.query)  # Once, since a pipe or a query cannot be read again.
+    chosen = run_for(cases, read, Store(store), name, run, moment(as_of), note)
+    return Model.of(chosen, jobs), cases, read

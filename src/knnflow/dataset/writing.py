@@ -18,11 +18,11 @@ def defused(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def as_csv(frame: pd.DataFrame, header: bool = True) -> str:
+def as_csv(frame: pd.DataFrame, header: bool = True, separator: str = ",") -> str:
     texts = frame.select_dtypes(exclude=["number", "bool"])
     safe = frame.assign(**{str(name): _defused(column) for name, column in texts.items()})
     names = [defused(name) for name in frame.columns]
-    return safe.to_csv(index=False, header=header and names, lineterminator="\n")
+    return safe.to_csv(sep=separator, index=False, header=header and names, lineterminator="\n")
 
 
 def _defused(column: "pd.Series[str]") -> "pd.Series[str]":

@@ -1,31 +1,53 @@
 """Which stored run a file of cases is meant for."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
 
 from knnflow.config.settings import Read
 from knnflow.dataset.new_cases import fits
+from knnflow.dataset.sources import Given
 from knnflow.errors import InputError, StoreError, listing
 from knnflow.store.model_files import ModelRecord
 from knnflow.store.root import Store
 from knnflow.store.run import Run
 
 
+def moment(given: str | date | None) -> datetime | None:
+    """A day stands for its end, and a second for all of it. Without a zone it is UTC."""
+    if given is None:
+        return None
+    text = given if isinstance(given, str) else given.isoformat()
+    with suppress(ValueError):
+        return datetime.combine(date.fromisoformat(text), time.max, UTC)
+    try:
+        found = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(
+            f"--as-of {text} is no date. Write it as 2027-03-31, or as 2027-03-31T14:30 in UTC."
+        ) from None
+    return found.replace(
+        microsecond=found.microsecond or time.max.microsecond, tzinfo=found.tzinfo or UTC
+    )
+
+
 def run_for(
-    cases: str,
+    cases: Given,
     read: Read,
     store: Store,
     name: str | None,
     run_id: str | None,
+    as_of: datetime | None,
     tell: Callable[[str], None],
 ) -> Run:
     """The run asked for or, among several names, the only live one whose columns the file has."""
     lines = store.lines(name)
     if run_id or len(lines) < 2:
-        return store.run(run_id, name)
+        return store.run(run_id, name, as_of)
     live, candidates, troubles = {}, {}, []
     for line in lines:
         try:
-            run = live[line.name] = store.live(line)
+            run = live[line.name] = store.live(line, as_of)
             columns = ModelRecord.model_validate_json(run.read("model.json")).columns
             candidates[line.name] = columns, run.table.layout
         except (InputError, StoreError) as trouble:

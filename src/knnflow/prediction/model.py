@@ -1,40 +1,53 @@
-"""A stored model, ready to classify the cases in a file or a DataFrame."""
+"""A stored model, ready to predict for the cases in a file or a DataFrame."""
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from knnflow.config.loading import prediction_settings
 from knnflow.config.settings import Read
 from knnflow.config.threads import thread_count
+from knnflow.dataset.cells import Texts
 from knnflow.dataset.new_cases import Batch, read_new_cases
 from knnflow.dataset.sources import Given
+from knnflow.errors import InputError
 from knnflow.evaluation.scores.summary import Performance
 from knnflow.model.answers import Answers
+from knnflow.model.cases import Cases
 from knnflow.model.predictor import Predictor
-from knnflow.prediction.caveats import caveats
-from knnflow.prediction.explanation import Explainer
+from knnflow.prediction.caveats import shift_notes
+from knnflow.prediction.choice import moment
+from knnflow.prediction.explanation import EXPLANATION_COLUMNS, Explainer
+from knnflow.prediction.flags import Flagger
+from knnflow.prediction.outcomes import Outcome, outcome_of
+from knnflow.prediction.predictions import Predictions
 from knnflow.prediction.scoring import score_batches
+from knnflow.store.identifiers import Identifiers
 from knnflow.store.model_files import read_model
 from knnflow.store.root import Store
-from knnflow.store.run import Run
+from knnflow.store.run import REPORT, Run
 from knnflow.store.summary import RunSummary
 
 Tell = Callable[[str], None]
+Explain = bool | Literal["all"]
 HowToRead = Read | Mapping[str, Any] | None
 
 _LOG = logging.getLogger("knnflow")
+_AS_FOUND = Read()
+
+_READ_ONCE = ("model.npz", REPORT)
+"""Large files that a loaded model has no further use for."""
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """A run's model. Get one from `load`."""
+    """A run's model, which `load` gives. It is held in memory, so it outlives its run's folder."""
 
     run: Run
     predictor: Predictor
@@ -42,7 +55,10 @@ class Model:
 
     @staticmethod
     def of(run: Run, n_jobs: int = -1) -> "Model":
-        return Model(run, read_model(run.read_all()), thread_count(n_jobs))
+        run.refuse_erased()
+        files = run.read_all()
+        kept = {name: content for name, content in files.items() if name not in _READ_ONCE}
+        return Model(run.kept_in_memory(kept), read_model(files), thread_count(n_jobs))
 
     def __repr__(self) -> str:
         return f"<knnflow model {self.run.manifest.name!r}, run {self.run_id}: {self.summary.best}>"
@@ -57,36 +73,46 @@ class Model:
         return RunSummary.of(self.run)
 
     def predict(
-        self, cases: Given, *, explain: bool = False, read: HowToRead = None
+        self,
+        cases: Given,
+        *,
+        explain: Explain = False,
+        carry: str | Sequence[str] = (),
+        read: HowToRead = None,
     ) -> pd.DataFrame:
-        """Classify the cases in a DataFrame or a file, matching columns by name.
+        """Predict for the cases in a DataFrame or a file, matching columns by name.
 
-        The result has a row for each case, in order: the id if there is one, `prediction`,
-        `p_<label>` for each class, `flags` and `run_id`. It keeps a DataFrame's index.
-        `explain` adds `vote` and `neighbors`, the training rows that voted. `read` takes the
-        settings `read.*` for a file, as in `read={"sheet": 2}`.
+        The result has a row for each case, in order, and keeps a DataFrame's index. Its columns
+        are the id if there is one, those that you `carry`, `prediction`, `p_<label>` for each
+        class or `low` and `high` for an amount, `flags` and `run_id`.
+
+        `explain=True` adds `vote`, `neighbors`, `drivers` and `explanation`, and `explain="all"`
+        lists every neighbour with every value. `read` takes the settings `read.*` for a file,
+        as in `read={"sheet": 2}`.
 
         >>> load().predict(frame)[["prediction", "flags"]]  # doctest: +SKIP
         """
-        table = pd.concat(
-            self.predict_batches(cases, explain=explain, read=read), ignore_index=True
-        )
-        return table.set_axis(cases.index) if isinstance(cases, pd.DataFrame) else table
+        parts = list(self.predictions(cases, explain, carry, read, _LOG.warning))
+        whole = parts[0] if len(parts) == 1 else Predictions.joined(parts)
+        if not isinstance(cases, pd.DataFrame):
+            return whole.table()
+        table = whole.table(cases.index)
+        # A file's cells are carried as text, but a DataFrame's keep their type.
+        for name in list(whole.given)[whole.has_ids :]:
+            table[name] = cases.get(name, table[name]).array
+        return table
 
     def predict_batches(
         self,
         cases: Given,
         *,
-        explain: bool = False,
+        explain: Explain = False,
+        carry: str | Sequence[str] = (),
         read: HowToRead = None,
         tell: Tell = _LOG.warning,
     ) -> Iterator[pd.DataFrame]:
         """As `predict`, a batch at a time, in memory that does not grow with the file."""
-        for batch, answers in self._answered(cases, read, tell):
-            table = self._table(batch, answers)
-            yield (
-                table.assign(**self._explainer.columns(batch.cases, answers)) if explain else table
-            )
+        return (part.table() for part in self.predictions(cases, explain, carry, read, tell))
 
     def evaluate(
         self, cases: Given, *, read: HowToRead = None, tell: Tell = _LOG.warning
@@ -95,40 +121,96 @@ class Model:
 
         >>> load().evaluate("audited.csv").scores["sensitivity"].value  # doctest: +SKIP
         """
-        answered = self._answered(cases, read, tell, labelled=True)
-        return score_batches(self.predictor, self._explainer.ids or [], answered, tell)
+        answered = self.answered(cases, read, tell, labelled=True)
+        return score_batches(self.predictor, self.identifiers.ids or [], answered, tell)
 
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer.of(self.run, self.predictor.voter)
+    def predictions(
+        self,
+        cases: Given,
+        explain: Explain,
+        carry: str | Sequence[str],
+        read: HowToRead,
+        tell: Tell,
+    ) -> Iterator[Predictions]:
+        """What every form of output is made from."""
+        carry = [carry] if isinstance(carry, str) else carry
+        for batch, answers in self.answered(cases, read, tell, carry=carry):
+            given = self._given(batch)
+            flags = self._flagger.texts(batch.cases, answers, {"": batch.breaks_rules})
+            whole = Predictions(
+                self.run_id, self._outcome, batch.ids is not None, given, answers, flags, None
+            )
+            if explain:
+                yield from self._explained(whole, batch.cases, in_full=explain == "all")
+            else:
+                yield whole
 
-    def _answered(
-        self, cases: Given, read: HowToRead, tell: Tell, labelled: bool = False
+    def answered(
+        self, cases: Given, read: HowToRead, tell: Tell, **wanted: Any
     ) -> Iterator[tuple[Batch, Answers]]:
+        """Each batch of cases with the model's answers. `wanted` says what else to read."""
         model, layout = self.predictor, self.run.table.layout
-        classes = model.classes if labelled else None
+        classes = model.classes if wanted.get("labelled") else None
         batches = read_new_cases(cases, model.columns, layout, _as_settings(read), classes)
         for number, batch in enumerate(batches):
             answers = model.predict(batch.cases, self.jobs)
             notes = list(batch.notes)
             if number == 0:
-                notes += caveats(model, batch.cases, answers)
+                notes += [*self._untold, *shift_notes(model, self._outcome, batch.cases, answers)]
+                self._untold.clear()
             for note in notes:
                 tell(note)
             yield batch, answers
 
-    def _table(self, batch: Batch, answers: Answers) -> pd.DataFrame:
-        classes = self.predictor.classes
-        table: dict[str, object] = {
-            "prediction": np.array([*classes, None], object)[answers.predicted],
-            **{f"p_{name}": p for name, p in zip(classes, answers.probabilities.T, strict=True)},
-            "flags": _joined_flags(answers, batch),
-            "run_id": self.run_id,
-        }
-        if batch.id_column is not None:
-            is_taken = batch.id_column in (*table, "vote", "neighbors")
-            table = {"id" if is_taken else batch.id_column: batch.ids} | table
-        return pd.DataFrame(table)
+    @cached_property
+    def identifiers(self) -> Identifiers:
+        return Identifiers.read(self.run)
+
+    def _given(self, batch: Batch) -> dict[str, Texts]:
+        """The id and the carried columns, under names that the output does not use itself."""
+        carried = dict(getattr(batch, "carried", {}))
+        if taken := [name for name in carried if name in self._own_names]:
+            raise InputError(
+                f"Column {taken[0]!r} cannot be carried, since predictions have a column of that "
+                "name. Rename it in the file."
+            )
+        if batch.id_column is None or batch.ids is None:
+            return carried
+        return {
+            "id" if batch.id_column in self._own_names else batch.id_column: batch.ids
+        } | carried
+
+    def _explained(self, whole: Predictions, cases: Cases, in_full: bool) -> Iterator[Predictions]:
+        size = self._explainer.cases_at_once(in_full)
+        for rows in (slice(start, start + size) for start in range(0, len(cases), size)):
+            part = whole.take(rows)
+            explanations = self._explainer.explain(cases.take(rows), part.answers, in_full)
+            yield replace(part, explanations=explanations)
+
+    @cached_property
+    def _outcome(self) -> Outcome:
+        return outcome_of(
+            self.predictor, self.run.table.layout.target, list(self.predictor.classes)
+        )
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        return {*self._outcome.names, "flags", "run_id", *EXPLANATION_COLUMNS}
+
+    @cached_property
+    def _untold(self) -> list[str]:
+        """What to say with the first prediction only, since it holds for all."""
+        return self._outcome.notes()
+
+    @cached_property
+    def _flagger(self) -> Flagger:
+        return Flagger.of(self.predictor.cases)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        places = {column.name: place for place, column in enumerate(self.predictor.columns)}
+        shown = [places[name] for name in self.run.manifest.features]
+        return Explainer(self.predictor, self._outcome, self.identifiers, shown, self.jobs)
 
 
 def load(
@@ -136,30 +218,21 @@ def load(
     store: str | os.PathLike[str] | None = None,
     run: str | None = None,
     *,
+    as_of: str | date | None = None,
     n_jobs: int = -1,
 ) -> Model:
-    """Open the live model of `name`, or the run with this id or unique prefix.
+    """Open the live model of `name`, the one that was live `as_of` a date, or a given run.
 
-    `store` defaults to `KNNFLOW_STORE`, else `./artifacts`. The name may be left out when
-    the store has only one. A damaged run raises `KnnflowError`.
+    `run` is an id or a unique prefix. `store` defaults to `KNNFLOW_STORE`, else `./artifacts`.
+    The name may be left out when the store has only one. A damaged run raises `KnnflowError`.
 
     >>> model = load("wdbc")  # doctest: +SKIP
     >>> model.predict("data/wdbc_cases.csv")  # doctest: +SKIP
     """
-    return Model.of(Store(store).run(run, name), n_jobs)
+    return Model.of(Store(store).run(run, name, moment(as_of)), n_jobs)
 
 
 def _as_settings(read: HowToRead) -> Read:
     if isinstance(read, Read):
         return read
-    return prediction_settings({"read": read})[0] if read else Read()
-
-
-def _joined_flags(answers: Answers, batch: Batch) -> list[str]:
-    flags = answers.flags | {"breaks_rule": batch.breaks_rules}
-    patterns = np.column_stack(list(flags.values())) @ (1 << np.arange(len(flags)))
-    texts = {
-        pattern: ";".join(name for bit, name in enumerate(flags) if pattern >> bit & 1)
-        for pattern in np.unique(patterns).tolist()
-    }
-    return [texts[pattern] for pattern in patterns.tolist()]
+    return prediction_settings({"read": read})[0] if read else _AS_FOUND

@@ -87,6 +87,19 @@ class Line:
         run_id = self.history().live
         return Run(self.path / run_id) if run_id else None
 
+    def live_at(self, time: datetime) -> Run:
+        """The run that was live then. Call only on a line that has a live run."""
+        history = self.history()
+        run_id, when = history.live_at(time), f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+        if run_id is None:
+            raise InputError(
+                f"{self.name!r} had no live run at {when}. Its first went live at "
+                f"{history.changes[0].time:%Y-%m-%d %H:%M:%S} UTC."
+            )
+        if run_id not in self.run_ids():
+            raise InputError(f"Run {run_id} was live at {when}, but it has since been pruned.")
+        return Run(self.path / run_id)
+
     def track_record(self) -> list[Checkup]:
         """How each live run did on later cases, oldest first. Equal checkups count once."""
         checkups = self._pruned_checkups() + _checkups(self.runs())

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from knnflow import disk
@@ -55,10 +56,14 @@ class Store:
                     disk.replace_file(line.path / NAMES, [names.encoded()])
         return line
 
-    def run(self, run_id: str | None = None, name: str | None = None) -> Run:
-        """The run with this id or unique prefix, else the live run."""
+    def run(
+        self, run_id: str | None = None, name: str | None = None, as_of: datetime | None = None
+    ) -> Run:
+        """The run with this id or unique prefix, else the one that is live, or was `as_of`."""
+        if run_id and as_of:
+            raise InputError("--run and --as-of each choose a run. Give only one of them.")
         if not run_id:
-            return self.live(self.line(name))
+            return self.live(self.line(name), as_of)
         lines = self.lines(name)
         found = [
             Run(line.path / i) for line in lines for i in line.run_ids() if i.startswith(run_id)
@@ -69,9 +74,9 @@ class Store:
             raise InputError(f"{run_id!r} starts several runs: {listing(r.run_id for r in found)}.")
         return found[0]
 
-    def live(self, line: Line) -> Run:
+    def live(self, line: Line, as_of: datetime | None = None) -> Run:
         if run := line.live():
-            return run
+            return line.live_at(as_of) if as_of else run
         held = line.runs()[0]
         why = " ".join(held.manifest.reasons) or "Training stopped before it went live."
         raise InputError(

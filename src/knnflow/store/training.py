@@ -1,6 +1,5 @@
 """All that one training produced, and how it becomes a run's manifest and files."""
 
-import json
 import platform
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -25,9 +24,10 @@ from knnflow.model.selection import Selection
 from knnflow.store import evidence_files as evidence
 from knnflow.store.details import ColumnRecord, ScoresRecord, TableRecord
 from knnflow.store.held_out_file import HELD_OUT, held_out_csv
+from knnflow.store.identifiers import Identifiers
 from knnflow.store.identity import Identity
 from knnflow.store.line import new_run_id
-from knnflow.store.model_files import model_files, packed
+from knnflow.store.model_files import model_files
 from knnflow.store.records import Manifest, SourceRecord
 
 _LIBRARIES = ("numba", "numpy", "pandas", "pandera", "prefect", "scikit-learn")
@@ -127,13 +127,12 @@ class Training:
         )
 
     def files(self) -> dict[str, bytes]:
-        rows, ids = self.sample.rows, self.table.ids
-        numbers = self.table.row_numbers[rows]
+        identifiers = Identifiers.of(self.table, self.sample.rows)
+        numbers = identifiers.row_numbers
         return {
             **model_files(self.predictor),
             **evidence.reference_files(self.sample),
-            "rows.npz": packed({"numbers": numbers}),
-            "ids.json": json.dumps(None if ids is None else ids[rows].tolist()).encode(),
+            **identifiers.files(),
             "table.json": self.table_record.encoded(),
             "scores.json": self.scores.encoded(),
             "grid.csv": as_csv(self.grid).encode(),

@@ -1,0 +1,57 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import knnflow
+from tests.tables import SMALL_GRID
+
+CAUSES = {"lactate": 1.6, "pressure": -1.3, "age": 1.0}
+"""The log odds of death that one standard deviation of each column adds."""
+
+
+def ward(rows, seed=0, first_id=0):
+    """Patients whose risk has known causes, beside noise and a lab that is seldom measured."""
+    random = np.random.default_rng(seed)
+    z = pd.DataFrame(random.normal(size=(rows, 5)), columns=[*CAUSES, "height", "albumin"])
+    odds = z[list(CAUSES)] @ pd.Series(CAUSES) - 1
+    return pd.DataFrame(
+        {
+            "id": [f"W{number:05}" for number in random.permutation(rows) + first_id],
+            "lactate": (5 + z["lactate"]).round(2),
+            "pressure": (120 + 15 * z["pressure"]).round(),
+            "age": (60 + 10 * z["age"]).round(),
+            "height": (170 + 9 * z["height"]).round(),
+            "albumin": (40 + 4 * z["albumin"]).round().where(random.random(rows) < 0.3),
+            "unit": random.choice(["north", "south"], rows),
+            "died": (random.random(rows) < 1 / (1 + np.exp(-odds))).astype(int),
+        }
+    )
+
+
+@pytest.fixture(scope="session")
+def ward_store(_server, tmp_path_factory):
+    """A store that no test changes, with a model of `died` in which 200 rows vote."""
+    store = tmp_path_factory.mktemp("ward") / "artifacts"
+    grid = SMALL_GRID["search"] | {"k": [200], "weights": ["linear"]}
+    settings = SMALL_GRID | {"search": grid, "rules.age.max": 120, "decision.calibrate": False}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PREFECT_API_URL", f"{_server.url}/api")
+        patch.setenv("PREFECT_API_AUTH_STRING", _server.password)
+        knnflow.train(ward(1000), target="died", id="id", store=store, settings=settings)
+    return store
+
+
+@pytest.fixture(scope="session")
+def model(ward_store):
+    return knnflow.load(store=ward_store)
+
+
+@pytest.fixture
+def predict(cli, ward_store):
+    """Run `predict` on these cases, in the ward's store."""
+
+    def command(cases, *options):
+        cases.to_csv("cases.csv", index=False)
+        return cli("predict", "cases.csv", "--store", ward_store, *options)
+
+    return command
