@@ -11,6 +11,8 @@ from pathlib import Path
 
 import platformdirs
 
+UI_PORT = 4200
+
 
 def home() -> Path:
     """The folder for Prefect's database and the compiled search."""

@@ -12,6 +12,7 @@ from knnflow.dataset.table import Table
 from knnflow.errors import without_cells
 from knnflow.flows.storing import current
 from knnflow.report import markdown
+from knnflow.server.client import ui_address
 from knnflow.server.environment import is_own_server
 from knnflow.server.reports import report_address
 from knnflow.store.root import Store
@@ -45,15 +46,19 @@ def log_table(table: Table) -> None:
 
 def present(summary: RunSummary) -> None:
     """Log the model and its scores, and put the summary and the way to the report on the page."""
-    scores = Run(summary.path).scores
+    scores, link = Run(summary.path).scores, _link_to_report(summary)
     log(f"Model: {summary.best}.")
     for name, score in summary.scores.items():
         log(f"Held-out {name}: {score}")
+    if summary.changed_decisions:
+        log(str(summary.changed_decisions))
     _log_notes(summary.notes)
+    for alert in summary.alerts:
+        log(f"Alert: {alert}", logging.WARNING)
     create_markdown_artifact(
-        f"{_way_to_report(summary)}\n\n{without_cells(markdown.summary(summary, scores))}",
+        f"{link}\n\n{without_cells(markdown.summary(summary, scores))}",
         artifact_key(summary.name, "summary"),
-        _way_to_report(summary),
+        "The held-out scores, and the report.",
     )
 
 
@@ -65,7 +70,11 @@ def _log_notes(notes: Iterable[str]) -> None:
     _noted.get().update(notes)
 
 
-def _way_to_report(summary: RunSummary) -> str:
-    if is_own_server():
-        return f"[Open the report]({report_address(current()[1].id, summary.run_id)})"
-    return f"To open the report, run `knnflow report {summary.run_id} --open` on its store."
+def _link_to_report(summary: RunSummary) -> str:
+    """Log the way to the report, and return it as Markdown. Only knnflow's server shows reports."""
+    if not is_own_server():
+        log(advice := f"To open the report, run `knnflow report {summary.run_id} --open`.")
+        return advice
+    address = report_address(current()[1].id, summary.run_id)
+    log(f"Report: {ui_address(address)}")
+    return f"[Open the report]({address})"

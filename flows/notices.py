@@ -5,18 +5,16 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-import httpx
 from prefect import State
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
-from prefect.settings import get_current_settings
 
 from knnflow.config.training import Settings
 from knnflow.errors import InputError, without_cells
 from knnflow.flows.parameters import settings_from
 from knnflow.flows.storing import line_name
 from knnflow.server import webhook
-from knnflow.server.environment import is_own_server
+from knnflow.server.client import ui_address
 from knnflow.store.summary import RunSummary
 
 _POSTED_LABEL = "knnflow.crash-posted"
@@ -32,7 +30,7 @@ def post(
         return None
     status = (state.name or "").lower()
     name = summary.name if summary else line_name(settings, settings.target)
-    url = _page_of(flow_run)
+    url = ui_address(f"/runs/flow-run/{flow_run.id}")
     reasons = summary.reasons if summary else [state.message or ""]
     heading = f"knnflow{f' ({name})' if name else ''}: run {flow_run.name} ended as {state.name}."
     event = {
@@ -59,15 +57,6 @@ def post_crash(client: SyncPrefectClient, run: UUID, settings: Settings | None) 
     warning = post(flow_run, flow_run.state, settings, None)
     client.update_flow_run_labels(run, {_POSTED_LABEL: crash})
     return warning
-
-
-def _page_of(flow_run: FlowRun) -> str | None:
-    """The run's page in the UI. A run by hand has a server that ends with it."""
-    ui = get_current_settings().ui_url
-    if not ui or (is_own_server() and not flow_run.deployment_id):
-        return None
-    without_login = str(httpx.URL(ui).copy_with(userinfo=b""))
-    return f"{without_login.rstrip('/')}/runs/flow-run/{flow_run.id}"
 
 
 def _settings_so_far(parameters: Mapping[str, Any]) -> Settings:

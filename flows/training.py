@@ -59,6 +59,7 @@ def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool
         return judge_and_store(trained, line, workers.jobs)
 
 
+# Fields are empty rather than None where they can be, since the form then shows a plain box.
 @flow(
     name=FLOW_NAME,
     flow_run_name=new_id,
@@ -67,22 +68,22 @@ def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool
     on_crashed=[after_interruption],
 )
 def training(
-    settings: dict[str, Any] | None = None,
+    settings: dict[str, Any] = {},  # noqa: B006
     store: str | None = None,
     force: bool = False,
-    sources: list[str] | None = None,
-    target: str | None = None,
+    sources: list[str] = [],  # noqa: B006
+    target: str = "",
     task: Literal["auto", "classification", "regression"] | None = None,
-    positive: str | None = None,
+    positive: str = "",
     threshold: float | None = None,
     min_sensitivity: float | None = None,
-    id: str | None = None,
-    group: str | None = None,
-    drop: list[str] | None = None,
-    time: str | None = None,
-    site: str | None = None,
-    config: str | None = None,
-    name: str | None = None,
+    id: str = "",
+    group: str = "",
+    drop: list[str] = [],  # noqa: B006
+    time: str = "",
+    site: str = "",
+    config: str = "",
+    name: str = "",
 ) -> State[Any]:
     """Train a kNN model and store it. Ends as Promoted, Unchanged, Held or Failed.
 

@@ -28,8 +28,7 @@ def persist(training: Training, verdict: Verdict, line: Line) -> RunSummary:
     create_table_artifact(
         markdown.leaderboard(training),
         artifact_key(line.name, "leaderboard"),
-        "The best candidates by their search scores. These chose the model and so flatter it: "
-        "quote the summary's held-out scores instead.",
+        "Search scores, which chose the model and so flatter it. Quote the summary's instead.",
     )
     return RunSummary.of(run)
 

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from knnflow.flows.schedule import Deployment
     from knnflow.server.process import Server
 
-PORT = 4200
 # SIGBREAK is Ctrl-Break, with which one Windows program asks another to stop.
 STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
 KINDS = {
@@ -35,7 +34,7 @@ def schedule(
     cron: str | None = None,
     every: str | None = None,
     timezone: str | None = None,
-    port: int = PORT,
+    port: int = paths.UI_PORT,
 ) -> None:
     """Retrain on a schedule, with Prefect's UI, until stopped.
 
@@ -72,7 +71,7 @@ def schedule(
                     _labelled(_stamp(datetime.now(zone)), line)
 
 
-def trigger(name: str, /, *, port: int = PORT) -> None:
+def trigger(name: str, /, *, port: int = paths.UI_PORT) -> None:
     """Have a running schedule start a run now.
 
     Parameters
@@ -88,7 +87,7 @@ def trigger(name: str, /, *, port: int = PORT) -> None:
     say(f"The schedule {name} will start a run. It prints how the run ends.")
 
 
-def ui(*, port: int = PORT) -> None:
+def ui(*, port: int = paths.UI_PORT) -> None:
     """Show past flow runs, their tasks and artifacts in Prefect's UI, until stopped.
 
     Parameters
@@ -153,7 +152,7 @@ def _introduce(deployment: "Deployment", zone: tzinfo, port: int) -> None:
     ahead = [_stamp(time.astimezone(zone)) for time in times if time > now][:3]
     catch_up = ["now, to catch up"] if times and times[0] <= now else []
     _labelled("Next runs", "; ".join(catch_up + ahead) or "none: the schedule is paused in Prefect")
-    where = [] if port == PORT or not deployment.server else ["--port", str(port)]
+    where = [] if port == paths.UI_PORT or not deployment.server else ["--port", str(port)]
     _labelled("Run now", paths.command("trigger", deployment.name, *where))
     say("Press Ctrl-C to stop.")
 

@@ -14,9 +14,10 @@ from prefect.client.orchestration import get_client
 from prefect.context import SettingsContext, get_settings_context
 from pydantic import BaseModel, SecretStr
 
+from knnflow.config import paths
 from knnflow.errors import KnnflowError
 from knnflow.server import database, home, internals
-from knnflow.server.environment import no_proxy, users_api_url, variables
+from knnflow.server.environment import LOOPBACK, no_proxy, users_api_url, variables
 from knnflow.server.process import Address
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -45,6 +46,12 @@ def connected(server: Address | None) -> Iterator[None]:
                 yield
             finally:
                 _drain()
+
+
+def ui_address(path: str) -> str:
+    """An address in the current server's UI, without any login that its API's address holds."""
+    ui = httpx.URL(get_settings_context().settings.ui_url or "").copy_with(userinfo=b"")
+    return str(ui).rstrip("/") + path
 
 
 @contextmanager
@@ -96,7 +103,8 @@ def _settings_for(server: Address) -> dict[str, Any]:
             "custom_headers": {},
         },
         "results": {"persist_by_default": False, "default_storage_block": None},
-        "ui_url": server.url,
+        # A run by hand is looked at later, with `knnflow ui`.
+        "ui_url": server.url if server.has_ui else f"http://{LOOPBACK}:{paths.UI_PORT}",
     }
 
 
