@@ -24,7 +24,7 @@ from knnflow.tasks.fit import fit_model, fit_scaler, select_features
 
 
 def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool) -> RunSummary:
-    sources = download(given, settings, paths.downloads(store.path))
+    sources = download(given, settings.download, paths.downloads(store.path), settings.read.query)
     narration.log_sources(sources)
     table = validate(sources, settings)
     narration.log_table(table)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from knnflow.config.settings import TableSettings
+from knnflow.config.settings import Download, TableSettings
 from knnflow.dataset import diagnoses
 from knnflow.dataset.sources import Given, Source, fetch
 from knnflow.dataset.table import Table, read_training_table
@@ -12,9 +12,11 @@ from knnflow.tasks.step import step
 
 
 @step("Download the dataset")
-def download(sources: Sequence[Given], settings: TableSettings, cache: Path) -> tuple[Source, ...]:
+def download(
+    sources: Sequence[Given], settings: Download, cache: Path, query: str | None = None
+) -> tuple[Source, ...]:
     """Find, download or query each source, and hash it."""
-    return fetch(sources, settings.download, cache, settings.read.query)
+    return fetch(sources, settings, cache, query)
 
 
 @step("Validate the table")

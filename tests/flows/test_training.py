@@ -167,7 +167,7 @@ from knnflow.tasks.evaluate import evaluate_grid
 @flow
 def mine():
     settings = load_settings({"config": "iris-classic"})
-    sources = download(settings.sources, settings, Path("cache"))
+    sources = download(settings.sources, settings.download, Path("cache"))
     sample = encode(validate(sources, settings))
     tuning = evaluate_grid(sample, plan_training(sample, settings), Workers())
     print(tuning.recipe.k, knnflow.train(config="iris-classic").status)

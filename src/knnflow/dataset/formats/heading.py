@@ -139,7 +139,7 @@ class _Shape:
 
     def _is_wide(self, row: Row) -> bool:
         reaches_far = _named(row) > 2 or _extent(row.cells) >= self.extent
-        return _named(row) > self.filled / 2 and reaches_far
+        return _named(row) > self.filled / 2 and (reaches_far or self._expected_in(row) > 0)
 
     def _is_case(self, row: Row) -> bool:
         if not self._is_wide(row) or self._expected_in(row):

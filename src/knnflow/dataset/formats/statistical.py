@@ -76,10 +76,14 @@ def _from_catalog(table: Path, formats: Mapping[str, str | None], read: Read) ->
         return {}
     with _reading(str(catalog), "SAS catalog"):
         _, about = pyreadstat.read_sas7bcat(catalog, encoding=read.encoding)
-    known = {name.upper(): labels for name, labels in about.value_labels.items()}
-    # A column's format may end in a width, as SEXF6. does.
-    used = {column: (name or "").upper().rstrip("0123456789.") for column, name in formats.items()}
+    known = {_without_width(name): labels for name, labels in about.value_labels.items()}
+    used = {column: _without_width(name) for column, name in formats.items() if name}
     return {column: known[name] for column, name in used.items() if name in known}
+
+
+def _without_width(sas_format: str) -> str:
+    """SEXF, SEXF. and SEXF6. are one format."""
+    return sas_format.upper().rstrip("0123456789.")
 
 
 @contextmanager

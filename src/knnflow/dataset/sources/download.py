@@ -44,17 +44,10 @@ def download(source: str, settings: Download, cache: Path) -> tuple[Path, str]:
         retry=tenacity.retry_if_exception_type(_PassingFault),
         stop=tenacity.stop_after_attempt(settings.retries + 1),
         wait=_pause,
-        reraise=True,
+        retry_error_callback=transfer.give_up,
     )
     try:
         copy = retrying(transfer.attempt)
-    except _PassingFault as fault:
-        # Only a pinned checksum proves that the old copy is the table that was asked for.
-        if not (transfer.known and transfer.pinned):
-            raise KnnflowError(
-                f"Cannot download {transfer.name}: {fault}. Try again later."
-            ) from None
-        copy = transfer.known
     except OSError as error:
         raise KnnflowError(f"Cannot save the download: {error.strerror or error}.") from None
     return transfer.entry.path(copy), copy.sha256
@@ -85,6 +78,12 @@ class _Transfer:
             failure = _PassingFault(reason) if web.may_pass(error) else self._refusal(reason)
         # Raised out here, so that httpx's error, which may quote the address, is not its context.
         raise failure
+
+    def give_up(self, state: tenacity.RetryCallState) -> Copy:
+        """Only a pinned checksum proves that the old copy is the table that was asked for."""
+        if self.known and self.pinned:
+            return self.known
+        raise KnnflowError(f"Cannot download {self.name}: {_fault(state)}. Try again later.")
 
     def _prepare(self, request: httpx.Request) -> None:
         """Called for the first request, and again for each redirect."""
@@ -162,10 +161,13 @@ class _Transfer:
         return InputError(f"Cannot download {self.name}: {reason}.")
 
 
+def _fault(state: tenacity.RetryCallState) -> _PassingFault:
+    return cast(_PassingFault, state.outcome and state.outcome.exception())
+
+
 def _pause(state: tenacity.RetryCallState) -> float:
-    fault = state.outcome and state.outcome.exception()
-    asked = fault.pause if isinstance(fault, _PassingFault) else 0
-    return min(max(asked, tenacity.wait_exponential(FIRST_PAUSE)(state)), LONGEST_PAUSE)
+    doubling = tenacity.wait_exponential(FIRST_PAUSE)(state)
+    return min(max(_fault(state).pause, doubling), LONGEST_PAUSE)
 
 
 def _seconds(retry_after: str) -> float:

@@ -1,0 +1,82 @@
+import io
+
+import openpyxl
+import pytest
+import xlsxwriter
+
+from knnflow.errors import InputError
+
+
+@pytest.fixture
+def sheet():
+    """A table that starts at B3, under a title, on the second sheet."""
+    book = openpyxl.Workbook()
+    book.active["A1"] = "Cover"
+    sheet = book.create_sheet("R&D")
+    sheet["B1"] = "Ward export"
+    sheet.append([])
+    sheet["B3"], sheet["C3"], sheet["D3"] = "id", "ef", "outcome"
+    for row, ef in enumerate([0.62, 0.07, 0.555, 1], 4):
+        sheet[f"B{row}"], sheet[f"C{row}"], sheet[f"D{row}"] = f"P{row}", ef, "yes"
+    return sheet
+
+
+def saved(sheet):
+    sheet.parent.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def test_a_merged_cell_holds_for_each_of_its_cases(split, sheet):
+    sheet["B8"] = "Checked by the ward"
+    for cells in ("B1:D1", "B4:B6", "D6:D7", "B8:D9"):
+        sheet.merge_cells(cells)
+    columns = split(saved(sheet), sheet="R&D").columns
+    assert columns["id"][:4] == ["P4", "P4", "P4", "P7"]
+    assert [outcome for outcome in columns["outcome"] if outcome] == ["yes"] * 4
+
+
+def test_hidden_rows_are_read_with_a_note(split, sheet):
+    assert "hidden" not in split(saved(sheet)).notes
+    for row in (1, 4, 6):
+        sheet.row_dimensions[row].hidden = True
+    read = split(saved(sheet))
+    assert len(read.columns["id"]) == 4
+    assert "hidden or filtered out in the sheet were read too: 2." in read.notes
+
+
+@pytest.mark.parametrize(
+    ("shown_as", "cells"),
+    [
+        ("0%", ["62%", "7%", "55.5%", "100%"]),
+        ("0.0 %;[Red]-0.0 %", ["62%", "7%", "55.5%", "100%"]),
+        ('0.00"%"', [0.62, 0.07, 0.555, 1]),
+    ],
+)
+def test_a_percentage_is_read_as_it_is_shown(split, sheet, shown_as, cells):
+    for row in range(3, 12):
+        sheet[f"C{row}"].number_format = shown_as
+    assert split(saved(sheet)).columns["ef"] == cells
+
+
+def test_a_formula_without_a_result_stops_the_reading_unless_it_is_a_total(split, sheet):
+    sheet["B8"], sheet["C8"] = "Total", "=SUM(C4:C7)"
+    assert len(split(saved(sheet)).columns["id"]) == 4
+    sheet["C5"] = "=C4/2"
+    with pytest.raises(InputError, match=r"never calculated, from row 5 on\. Open it .* save it"):
+        split(saved(sheet))
+
+
+def with_formulas(results):
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["weight", "gain", "outcome"])
+        for row, result in enumerate(results, 1):
+            sheet.write_row(row, 0, [70 + row, None, "no"])
+            sheet.write_formula(row, 1, f"=A{row + 1}-71", None, result)
+    return buffer.getvalue()
+
+
+def test_zeros_that_stand_in_for_results_are_not_read_as_results(split):
+    assert split(with_formulas([0, 1, 2])).columns["gain"] == [0, 1, 2]
+    with pytest.raises(InputError, match="never calculated"):
+        split(with_formulas([0, 0, 0]))
