@@ -21,7 +21,7 @@ from knnflow.flows.handover import Handover
 from knnflow.flows.parameters import settings_from
 from knnflow.flows.storing import current
 from knnflow.server import states
-from knnflow.store.root import Store
+from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 from knnflow.tasks.step import WithheldError
 

@@ -15,8 +15,8 @@ from knnflow.report import markdown
 from knnflow.server.client import ui_address
 from knnflow.server.environment import is_own_server
 from knnflow.server.reports import report_address
-from knnflow.store.root import Store
 from knnflow.store.run import Run
+from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 from knnflow.tasks.persist import artifact_key
 

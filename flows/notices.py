@@ -12,7 +12,7 @@ from prefect.client.schemas.objects import FlowRun
 from knnflow.config.training import Settings
 from knnflow.errors import InputError, without_cells
 from knnflow.flows.parameters import settings_from
-from knnflow.flows.storing import line_name
+from knnflow.flows.storing import lineage_name
 from knnflow.server import webhook
 from knnflow.server.client import ui_address
 from knnflow.store.summary import RunSummary
@@ -29,7 +29,7 @@ def post(
     if not settings.notify.webhook or not (state.is_failed() or state.is_crashed() or alerts):
         return None
     status = (state.name or "").lower()
-    name = summary.name if summary else line_name(settings, settings.target)
+    name = summary.name if summary else lineage_name(settings, settings.target)
     url = ui_address(f"/runs/flow-run/{flow_run.id}")
     reasons = summary.reasons if summary else [state.message or ""]
     heading = f"knnflow{f' ({name})' if name else ''}: run {flow_run.name} ended as {state.name}."

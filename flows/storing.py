@@ -1,4 +1,4 @@
-"""The flow run's place in the store: its id, its line's locks, and its last chance to stop."""
+"""The flow run's place in the store: its id, its lineage's locks, and its last chance to stop."""
 
 import time
 from collections.abc import Iterator
@@ -17,8 +17,8 @@ from knnflow.dataset.sources.builtin import BUILT_IN
 from knnflow.dataset.table import Table
 from knnflow.server import states
 from knnflow.store.identity import refuse_another_table
-from knnflow.store.line import Line, new_run_id
-from knnflow.store.root import Store
+from knnflow.store.lineage import Lineage, new_run_id
+from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 from knnflow.store.training import Training
 from knnflow.tasks.persist import check_promotion, persist
@@ -43,35 +43,35 @@ def current() -> tuple[SyncPrefectClient, FlowRun]:
     return cast(SyncPrefectClient, context.client), context.flow_run
 
 
-def line_name(settings: Settings, target: str | None) -> str | None:
+def lineage_name(settings: Settings, target: str | None) -> str | None:
     is_built_in = set(settings.sources) <= set(BUILT_IN)
     return settings.name or (settings.sources[0] if is_built_in else target)
 
 
 @contextmanager
-def claimed_line(store: Store, settings: Settings, table: Table) -> Iterator[Line]:
-    """The line that this table belongs to, once no other run is training in it."""
-    line = store.line_for_training(line_name(settings, table.target) or table.target)
-    with line.training():
-        refuse_another_table(line, table)
+def claimed_lineage(store: Store, settings: Settings, table: Table) -> Iterator[Lineage]:
+    """The lineage that this table belongs to, once no other run is training in it."""
+    lineage = store.lineage_for_training(lineage_name(settings, table.target) or table.target)
+    with lineage.training():
+        refuse_another_table(lineage, table)
         client, flow_run = current()
-        if any(other > flow_run.name for other in line.run_ids()):  # Ids sort as runs are stored.
+        if max(lineage.run_ids(), default="") > flow_run.name:  # Ids sort as runs are stored.
             flow_run.name = new_id()
             client.set_flow_run_name(flow_run.id, flow_run.name)
-        client.update_flow_run_labels(flow_run.id, {states.LINE_LABEL: str(line.path)})
-        yield line
+        client.update_flow_run_labels(flow_run.id, {states.LINE_LABEL: str(lineage.path)})
+        yield lineage
 
 
-def judge_and_store(trained: Training, line: Line, jobs: int) -> RunSummary:
+def judge_and_store(trained: Training, lineage: Lineage, jobs: int) -> RunSummary:
     """Check the model for promotion and store it, unless the flow run was cancelled or paused."""
     client, flow_run = current()
     # Were Prefect to look inside, it would link every task to the last two in its graph.
     whole, after = cast(Training, opaque(trained)), [trained.predictor, trained.held_out]
     while True:
-        with line.changing():
-            verdict = check_promotion(whole, line, jobs, wait_for=after)
+        with lineage.changing():
+            verdict = check_promotion(whole, lineage, jobs, wait_for=after)
             if not states.interruption(client, flow_run.id):
-                return persist(whole, verdict, line)
+                return persist(whole, verdict, lineage)
         _sit_out_interruption(client, flow_run)  # Without the lock, so the check is then repeated.
 
 

@@ -12,10 +12,10 @@ from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.workers import hire
 from knnflow.flows import narration
 from knnflow.flows.ending import after_interruption, run_to_the_end
-from knnflow.flows.storing import claimed_line, judge_and_store, new_id, run_id
+from knnflow.flows.storing import claimed_lineage, judge_and_store, new_id, run_id
 from knnflow.server.states import FLOW_NAME
 from knnflow.store.identity import Identity, earlier_outcome
-from knnflow.store.root import Store
+from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 from knnflow.store.training import Training
 from knnflow.tasks.data import download, encode, validate
@@ -31,8 +31,8 @@ def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool
     sample = encode(table, settings.positive)
     plan, identity = plan_training(sample, settings), Identity.of(table, sample, settings)
 
-    with claimed_line(store, settings, table) as line:
-        if not force and (earlier := earlier_outcome(line, identity, settings)):
+    with claimed_lineage(store, settings, table) as lineage:
+        if not force and (earlier := earlier_outcome(lineage, identity, settings)):
             return earlier
 
         with hire(settings.compute, sample) as workers:
@@ -56,7 +56,7 @@ def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool
             predictor=predictor,
             run_id=run_id(),
         )
-        return judge_and_store(trained, line, workers.jobs)
+        return judge_and_store(trained, lineage, workers.jobs)
 
 
 # Fields are empty rather than None where they can be, since the form then shows a plain box.

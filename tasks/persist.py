@@ -1,11 +1,11 @@
-"""The tasks that judge a trained model and store it. Run both inside `line.changing()`."""
+"""The tasks that judge a trained model and store it. Run both inside `lineage.changing()`."""
 
 from prefect.artifacts import create_table_artifact
 from slugify import slugify
 
 from knnflow.report import markdown
 from knnflow.report.page import render
-from knnflow.store.line import Line
+from knnflow.store.lineage import Lineage
 from knnflow.store.run import REPORT
 from knnflow.store.summary import RunSummary
 from knnflow.store.training import Training
@@ -14,25 +14,25 @@ from knnflow.tasks.step import step
 
 
 @step("Check for promotion")
-def check_promotion(training: Training, line: Line, jobs: int = 1) -> Verdict:
+def check_promotion(training: Training, lineage: Lineage, jobs: int = 1) -> Verdict:
     """Look for evidence against making the new model live."""
-    return judge(training, line, jobs)
+    return judge(training, lineage, jobs)
 
 
 @step("Persist the model and metrics")
-def persist(training: Training, verdict: Verdict, line: Line) -> RunSummary:
+def persist(training: Training, verdict: Verdict, lineage: Lineage) -> RunSummary:
     """Publish the run's folder with its report, and make it live unless it is held."""
-    manifest = training.manifest(line.name, verdict.reasons, verdict.live, verdict.notes)
+    manifest = training.manifest(lineage.name, verdict.reasons, verdict.live, verdict.notes)
     report = render(training, manifest, verdict.changes)
-    run = line.publish(manifest, training.files() | {REPORT: report})
+    run = lineage.publish(manifest, training.files() | {REPORT: report})
     create_table_artifact(
         markdown.leaderboard(training),
-        artifact_key(line.name, "leaderboard"),
+        artifact_key(lineage.name, "leaderboard"),
         "Search scores, which chose the model and so flatter it. Quote the summary's instead.",
     )
     return RunSummary.of(run)
 
 
 def artifact_key(name: str, kind: str) -> str:
-    """The key under which Prefect keeps a line's artifacts of one kind as versions."""
+    """The key under which Prefect keeps a lineage's artifacts of one kind as versions."""
     return f"{slugify(name) or 'model'}-{kind}"

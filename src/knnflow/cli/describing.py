@@ -8,8 +8,8 @@ from knnflow.cli.output import print_table, say, say_unbroken
 from knnflow.config.paths import downloads, shortened
 from knnflow.evaluation.scores.summary import SCORE_TITLES, Performance
 from knnflow.report import wording
-from knnflow.store.root import Store
 from knnflow.store.run import REPORT, Run
+from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 
 _CLASSES_IN_A_MATRIX = 8
@@ -93,7 +93,7 @@ def print_next_step(summary: RunSummary) -> None:
         say("\nCorrect the table and train again. Only if it is right after all:")
         say_unbroken(store.command("promote", summary.run_id))
         return
-    which = ["--name", summary.name] if len(store.lines()) > 1 else []
+    which = ["--name", summary.name] if len(store.lineages()) > 1 else []
     say("\nTry it, then put your new cases in place of these:")
     say_unbroken(store.command("predict", *_cases_at_hand(run, store), *which))
 

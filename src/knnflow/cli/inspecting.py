@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 def runs(*, name: NameOption = None, store: StoreOption = None, json: JsonOption = False) -> None:
     """List the stored runs, newest first. A star marks the live ones."""
     from knnflow.store.listing import list_runs
-    from knnflow.store.root import Store
+    from knnflow.store.store import Store
 
-    entries, troubles = list_runs(Store(store).lines(name))
+    entries, troubles = list_runs(Store(store).lineages(name))
     for trouble in troubles:
         note(trouble)
     if json:
@@ -38,7 +38,7 @@ def show(
 ) -> None:
     """Describe a run: its model, held-out scores and baselines."""
     from knnflow.cli.describing import describe
-    from knnflow.store.root import Store
+    from knnflow.store.store import Store
     from knnflow.store.summary import RunSummary
 
     found = Store(store).run(run, name)
@@ -62,7 +62,7 @@ def compare(
     from dataclasses import asdict
 
     from knnflow.store.comparison import compare_runs
-    from knnflow.store.root import Store
+    from knnflow.store.store import Store
 
     comparison = compare_runs(Store(store).run(first), Store(store).run(second))
     print_json(asdict(comparison)) if json else _print_comparison(comparison)
@@ -79,8 +79,8 @@ def report(
     """Print the path of a run's HTML report."""
     import webbrowser
 
-    from knnflow.store.root import Store
     from knnflow.store.run import REPORT
+    from knnflow.store.store import Store
 
     found = Store(store).run(run, name)
     found.read(REPORT)
@@ -98,11 +98,13 @@ def verify(
     json: JsonOption = False,
 ) -> int:
     """Check checksums, recompute the scores and replay stored predictions."""
-    from knnflow.store.root import Store
-    from knnflow.store.verification import verify_lines, verify_runs
+    from knnflow.store.store import Store
+    from knnflow.store.verification import verify_lineages, verify_runs
 
-    root = Store(store)
-    findings = verify_runs([root.run(run, name)]) if run else verify_lines(root.lines(name))
+    opened = Store(store)
+    findings = (
+        verify_runs([opened.run(run, name)]) if run else verify_lineages(opened.lineages(name))
+    )
     damaged = [finding for finding in findings if not finding.ok]
     if json:
         print_json([vars(finding) for finding in findings])

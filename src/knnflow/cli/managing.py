@@ -22,11 +22,11 @@ def promote(
     json: JsonOption = False,
 ) -> None:
     """Make a run live, even one that was held."""
-    from knnflow.store.line import Line
-    from knnflow.store.root import Store
+    from knnflow.store.lineage import Lineage
+    from knnflow.store.store import Store
 
     found = Store(store).run(run, name)
-    Line(found.path.parent).promote(found, reason)
+    Lineage(found.path.parent).promote(found, reason)
     _announce(found, json)
 
 
@@ -38,18 +38,22 @@ def rollback(
     json: JsonOption = False,
 ) -> None:
     """Return to the run that was live before."""
-    from knnflow.store.root import Store
+    from knnflow.store.store import Store
 
-    _announce(Store(store).line(name).rollback(reason), json)
+    _announce(Store(store).lineage(name).rollback(reason), json)
 
 
 def history(
     *, name: NameOption = None, store: StoreOption = None, json: JsonOption = False
 ) -> None:
     """List each change of the live run, with its time and reason."""
-    from knnflow.store.root import Store
+    from knnflow.store.store import Store
 
-    changes = [(line.name, c) for line in Store(store).lines(name) for c in line.history().changes]
+    changes = [
+        (lineage.name, c)
+        for lineage in Store(store).lineages(name)
+        for c in lineage.history().changes
+    ]
     if json:
         print_json([{"name": name} | change.model_dump(mode="json") for name, change in changes])
     else:
@@ -74,7 +78,7 @@ def prune(
 ) -> None:
     """Delete old runs and stale downloads, but never the live run or the one before it."""
     from knnflow.store.pruning import prune_store
-    from knnflow.store.root import Store
+    from knnflow.store.store import Store
 
     runs, downloads = prune_store(Store(store), name, keep)
     if json:

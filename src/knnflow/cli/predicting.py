@@ -68,7 +68,7 @@ def model_for(
     from knnflow.dataset.sources import locate
     from knnflow.prediction.choice import moment, run_for
     from knnflow.prediction.model import Model
-    from knnflow.store.root import Store
+    from knnflow.store.store import Store
 
     read, jobs = prediction_settings(*map(assignment, assignments))
     cases = locate(file, read.query)  # Once, since a pipe or a query cannot be read again.

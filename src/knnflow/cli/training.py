@@ -43,7 +43,7 @@ def retrain(
 ) -> int:
     """Train again with the live run's settings, on its sources read afresh or on these."""
     from knnflow.config.loading import assignment, load_settings
-    from knnflow.store.root import Store
+    from knnflow.store.store import Store
 
     live = Store(store).run(name=name).manifest
     # A pinned checksum belongs to the address that it was given for.

@@ -9,8 +9,8 @@ from knnflow.dataset.new_cases import fits
 from knnflow.dataset.sources import Given
 from knnflow.errors import InputError, StoreError, listing
 from knnflow.store.model_files import ModelRecord
-from knnflow.store.root import Store
 from knnflow.store.run import Run
+from knnflow.store.store import Store
 
 
 def moment(given: str | date | None) -> datetime | None:
@@ -41,21 +41,21 @@ def run_for(
     tell: Callable[[str], None],
 ) -> Run:
     """The run asked for or, among several names, the only live one whose columns the file has."""
-    lines = store.lines(name)
-    if run_id or len(lines) < 2:
+    lineages = store.lineages(name)
+    if run_id or len(lineages) < 2:
         return store.run(run_id, name, as_of)
     live, candidates, troubles = {}, {}, []
-    for line in lines:
+    for lineage in lineages:
         try:
-            run = live[line.name] = store.live(line, as_of)
+            run = live[lineage.name] = store.live(lineage, as_of)
             columns = ModelRecord.model_validate_json(run.read("model.json")).columns
-            candidates[line.name] = columns, run.table.layout
+            candidates[lineage.name] = columns, run.table.layout
         except (InputError, StoreError) as trouble:
             troubles.append(str(trouble))
     fitting = fits(cases, candidates, read)
     if len(fitting) != 1:
         problem = "Several live models fit" if fitting else "No live model fits"
-        names = listing(fitting or [line.name for line in lines], 30)
+        names = listing(fitting or [lineage.name for lineage in lineages], 30)
         advice = f"{problem} this file's columns. Choose one with --name: {names}."
         raise InputError("\n".join([advice, *troubles]))
     for note in (*troubles, f"Using {fitting[0]!r}, the only live model whose columns fit."):

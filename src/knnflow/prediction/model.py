@@ -30,8 +30,8 @@ from knnflow.prediction.predictions import Predictions
 from knnflow.prediction.scoring import score_batches
 from knnflow.store.identifiers import Identifiers
 from knnflow.store.model_files import read_model
-from knnflow.store.root import Store
 from knnflow.store.run import REPORT, Run
+from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 
 Tell = Callable[[str], None]

@@ -12,7 +12,7 @@ from starlette.routing import Route
 from knnflow.errors import KnnflowError
 from knnflow.server.password import has_password
 from knnflow.server.states import LINE_LABEL
-from knnflow.store.line import Line
+from knnflow.store.lineage import Lineage
 from knnflow.store.run import REPORT, Run
 
 _PRIVATE = {"Cache-Control": "no-store", "X-Frame-Options": "DENY"}
@@ -50,17 +50,17 @@ def route() -> Route:
 async def _answer(request: Request) -> Response:
     if not has_password(request.headers):
         return HTMLResponse(_ASK_AGAIN, 401, _PRIVATE)
-    line, run_id = await _line_of_flow_run(request), request.path_params["run_id"]
-    if line is None or run_id not in line.run_ids():
+    lineage, run_id = await _lineage_of_flow_run(request), request.path_params["run_id"]
+    if lineage is None or run_id not in lineage.run_ids():
         return PlainTextResponse("That run is not in its store. It may have been pruned.", 404)
     try:
-        page = await asyncio.to_thread(_drawn, Run(line.path / run_id))
+        page = await asyncio.to_thread(_drawn, Run(lineage.path / run_id))
     except KnnflowError as error:
         return PlainTextResponse(str(error), 410)
     return HTMLResponse(page, headers=_PRIVATE)
 
 
-async def _line_of_flow_run(request: Request) -> Line | None:
+async def _lineage_of_flow_run(request: Request) -> Lineage | None:
     """Ask this very server's API, as the caller."""
     async with httpx.AsyncClient(transport=httpx.ASGITransport(request.app)) as api:
         answer = await api.get(
@@ -68,7 +68,7 @@ async def _line_of_flow_run(request: Request) -> Line | None:
             headers={"Authorization": request.headers["authorization"]},
         )
     folder = answer.json().get("labels", {}).get(LINE_LABEL)
-    return Line(Path(folder)) if folder else None
+    return Lineage(Path(folder)) if folder else None
 
 
 def _drawn(run: Run) -> bytes:

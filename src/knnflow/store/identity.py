@@ -14,7 +14,7 @@ from knnflow.errors import InputError, StoreError
 from knnflow.evaluation.fingerprints import row_keys
 from knnflow.evaluation.sample import Sample
 from knnflow.model.names import key
-from knnflow.store.line import Line
+from knnflow.store.lineage import Lineage
 from knnflow.store.run import Run
 from knnflow.store.summary import RunSummary
 
@@ -40,29 +40,29 @@ class Identity:
         return False
 
 
-def earlier_outcome(line: Line, identity: Identity, settings: Settings) -> RunSummary | None:
+def earlier_outcome(lineage: Lineage, identity: Identity, settings: Settings) -> RunSummary | None:
     """What came of this very training before, when doing it again could change nothing."""
-    history, live = line.history(), line.live()
+    history, live = lineage.history(), lineage.live()
     if live and identity.matches(live):
         return _unchanged(live, _stale_sources(live, settings))
     if live and identity.content + identity.method in history.set_aside():
         note = "A run on this table was put out of use by hand. Use --force to train on it again."
         return _unchanged(live, [note])
-    for run in filter(identity.matches, line.runs()):
+    for run in filter(identity.matches, lineage.runs()):
         is_still_held = run.manifest.reasons and history.status(run.run_id) == "held"
         if is_still_held and run.manifest.compared_with == history.live:
             return RunSummary.of(run)
     return None
 
 
-def refuse_another_table(line: Line, table: Table) -> None:
+def refuse_another_table(lineage: Lineage, table: Table) -> None:
     """Two studies with a column of one name must not replace each other's model."""
     with suppress(StoreError):
-        if live := line.live():
+        if live := lineage.live():
             before, after = ({key(n) for n in t.layout.names} for t in (live.table, table))
             if 2 * (len(before & after) - 1) < min(len(before), len(after)) - 1:
                 raise InputError(
-                    f"This table has mostly other columns than the live run of {line.name!r}. "
+                    f"This table has mostly other columns than the live run of {lineage.name!r}. "
                     "Give it a name of its own with --name."
                 )
 

@@ -4,26 +4,26 @@ from collections.abc import Iterable
 from typing import Any
 
 from knnflow.errors import StoreError
-from knnflow.store.line import Line
+from knnflow.store.lineage import Lineage
 from knnflow.store.records import History
 from knnflow.store.run import Run
 
 _LISTED_SCORES = ("accuracy", "roc_auc", "r2", "mae")
 
 
-def list_runs(lines: Iterable[Line]) -> tuple[list[dict[str, Any]], list[str]]:
+def list_runs(lineages: Iterable[Lineage]) -> tuple[list[dict[str, Any]], list[str]]:
     """JSON-safe entries, newest first, and what is damaged. Damage hides no other run."""
     entries, troubles = [], []
-    for line in lines:
+    for lineage in lineages:
         try:
-            history = line.history()
+            history = lineage.history()
         except StoreError as damage:
             history = History(changes=[])
             troubles.append(str(damage))
-        for run in line.runs():
+        for run in lineage.runs():
             entry = {
                 "run_id": run.run_id,
-                "name": line.name,
+                "name": lineage.name,
                 "status": history.status(run.run_id),
                 "live": run.run_id == history.live,
                 "path": str(run.path),

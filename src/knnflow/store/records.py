@@ -98,7 +98,7 @@ class Change(Record):
 
 
 class History(Versioned):
-    """Every change of a line's live run, oldest first."""
+    """Every change of a lineage's live run, oldest first."""
 
     changes: list[Change]
 
@@ -133,9 +133,9 @@ class History(Versioned):
 
 
 class Names(Versioned):
-    """What a line of runs is called, since its folder's name cannot hold every character.
+    """What a lineage is called, since its folder's name cannot hold every character.
 
-    A line from format 1 keeps its folder's name as `name`, and the user's spelling as `alias`.
+    A lineage from format 1 keeps its folder's name as `name`, and the user's spelling as `alias`.
     """
 
     name: str

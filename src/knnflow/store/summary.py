@@ -7,7 +7,7 @@ from typing import Any, Literal
 from knnflow.evaluation.monitoring.checkup import ChangedDecisions
 from knnflow.evaluation.scores.summary import Estimate, Scores, Validation
 from knnflow.model.recipe import Member, Recipe
-from knnflow.store.line import Line
+from knnflow.store.lineage import Lineage
 from knnflow.store.run import Run
 
 Status = Literal["promoted", "held", "unchanged"]
@@ -46,7 +46,7 @@ class RunSummary:
 
     @staticmethod
     def of(run: Run) -> "RunSummary":
-        manifest, history = run.manifest, Line(run.path.parent).history()
+        manifest, history = run.manifest, Lineage(run.path.parent).history()
         return RunSummary(
             run_id=run.run_id,
             name=manifest.name,

@@ -26,7 +26,7 @@ from knnflow.store.details import ColumnRecord, ScoresRecord, TableRecord
 from knnflow.store.held_out_file import HELD_OUT, held_out_csv
 from knnflow.store.identifiers import Identifiers
 from knnflow.store.identity import Identity
-from knnflow.store.line import new_run_id
+from knnflow.store.lineage import new_run_id
 from knnflow.store.model_files import model_files
 from knnflow.store.records import Manifest, SourceRecord
 

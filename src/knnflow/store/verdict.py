@@ -6,7 +6,7 @@ from knnflow.errors import StoreError
 from knnflow.evaluation.promotion.changes import Changes, Contender, compare_tables
 from knnflow.evaluation.promotion.objections import objections
 from knnflow.store.evidence_files import read_reference
-from knnflow.store.line import Line
+from knnflow.store.lineage import Lineage
 from knnflow.store.model_files import read_model
 from knnflow.store.run import Run
 from knnflow.store.training import Training
@@ -24,8 +24,8 @@ class Verdict:
     notes: list[str]
 
 
-def judge(training: Training, line: Line, jobs: int) -> Verdict:
-    new, live = _trained(training), line.live()
+def judge(training: Training, lineage: Lineage, jobs: int) -> Verdict:
+    new, live = _trained(training), lineage.live()
     if live is None:
         return Verdict(objections(new, None), None, None, [])
     try:

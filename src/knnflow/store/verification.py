@@ -11,7 +11,7 @@ from knnflow.evaluation.scores.summary import Estimate
 from knnflow.model.cases import Cases
 from knnflow.store.evidence_files import read_replay
 from knnflow.store.held_out_file import HELD_OUT, read_held_out
-from knnflow.store.line import Line
+from knnflow.store.lineage import Lineage
 from knnflow.store.model_files import read_model
 from knnflow.store.run import Run
 
@@ -26,15 +26,15 @@ class Finding:
     problem: str | None = None
 
 
-def verify_lines(lines: Iterable[Line]) -> list[Finding]:
-    """Every run, and that each line's live run is among them."""
+def verify_lineages(lineages: Iterable[Lineage]) -> list[Finding]:
+    """Every run, and that each lineage's live run is among them."""
     findings = []
-    for line in lines:
-        runs = line.runs()
+    for lineage in lineages:
+        runs = lineage.runs()
         try:
-            runs += [live for live in [line.live()] if live and live not in runs]
+            runs += [live for live in [lineage.live()] if live and live not in runs]
         except StoreError as damage:
-            findings.append(Finding(None, line.name, False, str(damage)))
+            findings.append(Finding(None, lineage.name, False, str(damage)))
         findings += verify_runs(runs)
     return findings
 

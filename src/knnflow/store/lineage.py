@@ -39,8 +39,8 @@ def new_run_id(created: datetime) -> str:
 
 
 @dataclass(frozen=True)
-class Line:
-    """A line of runs: all that were trained under one name, in a folder of their own.
+class Lineage:
+    """All the runs that were trained under one name, in a folder of their own.
 
     Readers take no lock, since every change is one atomic rename.
     """
@@ -53,7 +53,7 @@ class Line:
         return names.name if names else self.path.name
 
     def recorded_names(self) -> Names | None:
-        """None for a line that only format 1 has written to."""
+        """None for a lineage that only format 1 has written to."""
         with suppress(OSError, StoreError):
             return Names.decoded((self.path / NAMES).read_bytes(), self.path / NAMES)
         return None
@@ -88,7 +88,7 @@ class Line:
         return Run(self.path / run_id) if run_id else None
 
     def live_at(self, time: datetime) -> Run:
-        """The run that was live then. Call only on a line that has a live run."""
+        """The run that was live then. Call only on a lineage that has a live run."""
         history = self.history()
         run_id, when = history.live_at(time), f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
         if run_id is None:
@@ -163,7 +163,7 @@ class Line:
     def prune(self, keep: int) -> list[Run]:
         """Delete all but the newest `keep` runs, the live run and the one that rollback needs.
 
-        A line without a live run keeps its newest, and one whose live run is damaged keeps all.
+        A lineage without a live run keeps its newest, and one whose live run is damaged keeps all.
         """
         with self.changing():
             history, live = self.history(), self.live()
