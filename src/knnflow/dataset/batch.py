@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.dataset.cells import Texts, bools
 from knnflow.dataset.field import Field, Part, Words
 from knnflow.dataset.formats.sheet import Block
 from knnflow.dataset.layout import Layout
 from knnflow.dataset.matching import Match
-from knnflow.dataset.numbers import Notation, Numbers
 from knnflow.dataset.patients import patient_keys
 from knnflow.dataset.problems import (
     TOO_LARGE,
@@ -21,7 +19,9 @@ from knnflow.dataset.problems import (
     refuse,
     word_problems,
 )
-from knnflow.dataset.spelling import places_among
+from knnflow.dataset.values.cells import Texts, bools
+from knnflow.dataset.values.numbers import Notation, Numbers
+from knnflow.dataset.values.spelling import places_among
 from knnflow.model.cases import LARGEST_NUMBER, UNSEEN, Bools, Cases, Column, Floats
 
 

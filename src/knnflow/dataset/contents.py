@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from knnflow.dataset import limits
-from knnflow.dataset.cells import NO_NUMBER, Cells, matches, spread, without
 from knnflow.dataset.field import Field, Words
-from knnflow.dataset.numbers import QUANTITY, Numbers, unit_of
 from knnflow.dataset.problems import SPREADSHEET_ERROR
-from knnflow.dataset.spelling import NO, YES, meaning
+from knnflow.dataset.values.cells import NO_NUMBER, Cells, matches, spread, without
+from knnflow.dataset.values.numbers import QUANTITY, Numbers, unit_of
+from knnflow.dataset.values.spelling import NO, YES, meaning
 from knnflow.model.cases import Floats
 from knnflow.model.names import words_in
 

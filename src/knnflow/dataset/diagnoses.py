@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from knnflow.dataset import limits
-from knnflow.dataset.cells import matches, spread
 from knnflow.dataset.field import Field, Words
-from knnflow.dataset.numbers import NUMBER
 from knnflow.dataset.problems import Places, quoted, word_problems
-from knnflow.dataset.spelling import NO, YES, in_order, meaning, places_among
+from knnflow.dataset.values.cells import matches, spread
+from knnflow.dataset.values.numbers import NUMBER
+from knnflow.dataset.values.spelling import NO, YES, in_order, meaning, places_among
 from knnflow.errors import InputError, listing, suggestion
 from knnflow.model.names import USUAL_TARGETS, key
 from knnflow.model.targets import Labels

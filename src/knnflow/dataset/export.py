@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from knnflow.config.settings import TableSettings
 from knnflow.dataset import limits
-from knnflow.dataset.cells import Cells, is_blank, is_text, matches, spread
 from knnflow.dataset.field import Part
 from knnflow.dataset.formats import is_unnamed, open_sheet
 from knnflow.dataset.formats.heading import Heading
 from knnflow.dataset.formats.sheet import Block, first_rows
 from knnflow.dataset.identifiers import has_id_word, is_id_name
-from knnflow.dataset.numbers import Notation, notation_of, read_numbers
 from knnflow.dataset.sources import Source
+from knnflow.dataset.values.cells import Cells, is_blank, is_text, matches, spread
+from knnflow.dataset.values.numbers import Notation, notation_of, read_numbers
 from knnflow.errors import InputError, listing
 from knnflow.model.cases import Ints
 from knnflow.model.names import USUAL_TARGETS, key

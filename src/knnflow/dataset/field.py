@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnflow.dataset.cells import NO_WORD, Cells, Texts, as_text, spell, without
-from knnflow.dataset.numbers import Notation, Numbers, read_numbers
-from knnflow.dataset.spelling import in_order, meaning, usual_spellings
+from knnflow.dataset.values.cells import NO_WORD, Cells, Texts, as_text, spell, without
+from knnflow.dataset.values.numbers import Notation, Numbers, read_numbers
+from knnflow.dataset.values.spelling import in_order, meaning, usual_spellings
 from knnflow.model.cases import Bools, Floats, Ints
 from knnflow.model.names import find
 

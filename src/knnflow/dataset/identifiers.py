@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from knnflow.dataset.cells import Cells, matches, spread
 from knnflow.dataset.contents import Content
 from knnflow.dataset.field import Field
 from knnflow.dataset.problems import Places
+from knnflow.dataset.values.cells import Cells, matches, spread
 from knnflow.model.cases import Floats, Ints
 from knnflow.model.names import key, words_in
 

@@ -7,14 +7,14 @@ from itertools import chain
 
 from knnflow.config.settings import Read
 from knnflow.dataset.batch import Batch, BatchReader
-from knnflow.dataset.cells import is_blank
 from knnflow.dataset.field import markers_by_column
 from knnflow.dataset.formats import open_sheet
 from knnflow.dataset.formats.sheet import Block, Sheet, first_rows
 from knnflow.dataset.layout import Layout
 from knnflow.dataset.matching import Match, match_columns
-from knnflow.dataset.numbers import notation_of
 from knnflow.dataset.sources import Given, locate
+from knnflow.dataset.values.cells import is_blank
+from knnflow.dataset.values.numbers import notation_of
 from knnflow.errors import InputError
 from knnflow.model.cases import Column
 

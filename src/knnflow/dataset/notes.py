@@ -7,7 +7,7 @@ import numpy as np
 from knnflow.dataset.examination import EXPORTED_AGAIN, NO_LABEL, Examination
 from knnflow.dataset.problems import counted
 from knnflow.dataset.roles import ASKED, CONSTANT, EMPTY, Assigned
-from knnflow.dataset.spelling import usual_spellings
+from knnflow.dataset.values.spelling import usual_spellings
 from knnflow.errors import listing
 from knnflow.model.cases import Floats
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from knnflow.dataset.cells import Cells
 from knnflow.dataset.field import Field
+from knnflow.dataset.values.cells import Cells
 from knnflow.model.cases import Bools, Floats, Ints
 
 

@@ -8,7 +8,7 @@ from pathlib import PurePath
 import numpy as np
 
 from knnflow.dataset.field import Field, Words
-from knnflow.dataset.numbers import Numbers
+from knnflow.dataset.values.numbers import Numbers
 from knnflow.errors import InputError
 from knnflow.model.cases import LARGEST_NUMBER, Bools, Ints
 

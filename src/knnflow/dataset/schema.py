@@ -13,7 +13,7 @@ from pandera.errors import SchemaError, SchemaErrors
 
 from knnflow.config.settings import Rule
 from knnflow.dataset.problems import TOO_LARGE
-from knnflow.dataset.spelling import as_number, places_among
+from knnflow.dataset.values.spelling import as_number, places_among
 from knnflow.errors import InputError, listing
 from knnflow.model.cases import LARGEST_NUMBER, Bools, Column, Floats
 

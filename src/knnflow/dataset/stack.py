@@ -10,9 +10,9 @@ import pyarrow as pa
 from knnflow.config.settings import TableSettings
 from knnflow.dataset.export import Export, read_export
 from knnflow.dataset.field import Field, Part, markers_by_column
-from knnflow.dataset.numbers import Notation
 from knnflow.dataset.problems import Places, misfit_problems
 from knnflow.dataset.sources import Source
+from knnflow.dataset.values.numbers import Notation
 from knnflow.errors import InputError, listing
 from knnflow.model.cases import Bools, Ints
 from knnflow.model.names import key

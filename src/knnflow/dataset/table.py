@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from knnflow.config.settings import TableSettings
 from knnflow.dataset import limits
-from knnflow.dataset.cells import Texts
 from knnflow.dataset.contents import Type
 from knnflow.dataset.diagnoses import positive_class
 from knnflow.dataset.examination import Examination, examine
@@ -19,6 +18,7 @@ from knnflow.dataset.patients import patient_groups
 from knnflow.dataset.problems import capped, refuse
 from knnflow.dataset.roles import Role
 from knnflow.dataset.sources import Source
+from knnflow.dataset.values.cells import Texts
 from knnflow.errors import InputError
 from knnflow.model.cases import Cases, Floats, Ints
 

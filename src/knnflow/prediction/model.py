@@ -13,9 +13,9 @@ import pandas as pd
 from knnflow.config.loading import prediction_settings
 from knnflow.config.settings import Read
 from knnflow.config.threads import thread_count
-from knnflow.dataset.cells import Texts
 from knnflow.dataset.new_cases import Batch, read_new_cases
 from knnflow.dataset.sources import Given
+from knnflow.dataset.values.cells import Texts
 from knnflow.errors import InputError
 from knnflow.evaluation.scores.summary import Performance
 from knnflow.model.answers import Answers

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from knnflow.dataset.cells import Texts
 from knnflow.dataset.new_cases import Batch
+from knnflow.dataset.values.cells import Texts
 from knnflow.errors import InputError, listing
 from knnflow.evaluation.fingerprints import Keys, row_keys
 from knnflow.evaluation.scores.measuring import measure

@@ -18,7 +18,7 @@ from knnflow.dataset import limits
 from knnflow.dataset.formats.footer import only_cases
 from knnflow.dataset.formats.heading import Heading, Row, find_heading, numbered, usual_width
 from knnflow.dataset.formats.sheet import Block, Sheet, block_of_columns, block_of_rows
-from knnflow.dataset.numbers import is_number
+from knnflow.dataset.values.numbers import is_number
 from knnflow.errors import InputError
 
 BLOCK_CHARACTERS = 1 << 22

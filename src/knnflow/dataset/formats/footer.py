@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from knnflow.dataset.cells import NO_NUMBER, as_text, bools, matches, spell
 from knnflow.dataset.formats.heading import Heading
 from knnflow.dataset.formats.sheet import Block, joined
-from knnflow.dataset.numbers import NUMBER, is_number
+from knnflow.dataset.values.cells import NO_NUMBER, as_text, bools, matches, spell
+from knnflow.dataset.values.numbers import NUMBER, is_number
 from knnflow.model.names import key
 
 # A row is judged by this many rows above it.

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from knnflow.config.settings import Read
 from knnflow.dataset import limits
-from knnflow.dataset.cells import NO_NUMBER
-from knnflow.dataset.numbers import is_number
+from knnflow.dataset.values.cells import NO_NUMBER
+from knnflow.dataset.values.numbers import is_number
 from knnflow.errors import InputError, listing
 from knnflow.model.names import key
 

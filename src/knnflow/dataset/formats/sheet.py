@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from knnflow.dataset import limits
-from knnflow.dataset.cells import Cells
 from knnflow.dataset.formats.heading import Heading, numbered
+from knnflow.dataset.values.cells import Cells
 from knnflow.errors import InputError
 from knnflow.model.cases import Bools, Ints
 

@@ -12,10 +12,10 @@ import pyreadstat
 
 from knnflow.config.settings import Read
 from knnflow.dataset import limits
-from knnflow.dataset.cells import spell
 from knnflow.dataset.formats.frames import read_frame
 from knnflow.dataset.formats.sheet import Sheet
 from knnflow.dataset.sources.files import Format, Stream
+from knnflow.dataset.values.cells import spell
 from knnflow.errors import InputError, cell, listing
 
 Labels = Mapping[Any, str]

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knnflow.dataset import limits
-from knnflow.dataset.cells import Cells, as_text, cells_of
 from knnflow.dataset.formats.heading import Heading
+from knnflow.dataset.values.cells import Cells, as_text, cells_of
 from knnflow.errors import InputError
 
 _TICKS_IN_A_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}

@@ -11,12 +11,12 @@ import python_calamine as calamine
 
 from knnflow.config.settings import Read
 from knnflow.dataset import limits
-from knnflow.dataset.cells import Cells, cells_of, spell
 from knnflow.dataset.formats.footer import only_cases
 from knnflow.dataset.formats.heading import TOP_ROWS, Row, find_heading, rows_above
 from knnflow.dataset.formats.sheet import Block, Sheet, block_of_columns
 from knnflow.dataset.formats.xlsx import Markup, markup_of
 from knnflow.dataset.sources.files import Stream
+from knnflow.dataset.values.cells import Cells, cells_of, spell
 from knnflow.errors import InputError, cell, listing, suggestion
 from knnflow.model.names import key
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnflow.dataset.cells import (
+from knnflow.dataset.values.cells import (
     NO_NUMBER,
     Cells,
     as_text,
