@@ -23,6 +23,9 @@ def check_promotion(training: Training, lineage: Lineage, jobs: int = 1) -> Verd
 def persist(training: Training, verdict: Verdict, lineage: Lineage) -> RunSummary:
     """Publish the run's folder with its report, and make it live unless it is held."""
     manifest = training.manifest(lineage.name, verdict.reasons, verdict.live, verdict.notes)
+    manifest = manifest.model_copy(
+        update={"checkup": verdict.checkup, "changed_decisions": verdict.changed_decisions}
+    )
     report = render(training, manifest, verdict.changes)
     run = lineage.publish(manifest, training.files() | {REPORT: report})
     create_table_artifact(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from knnflow.errors import InputError, KnnflowError
     from knnflow.estimator import KNNClassifier, KNNClassifierCV
-    from knnflow.pipeline import train
+    from knnflow.pipeline import retrain, train
     from knnflow.prediction.model import Model, load
     from knnflow.store.summary import RunSummary
 
@@ -24,6 +24,7 @@ __all__ = [
     "Model",
     "RunSummary",
     "load",
+    "retrain",
     "train",
 ]
 
@@ -36,6 +37,7 @@ _HOMES = {
     "Model": "prediction.model",
     "RunSummary": "store.summary",
     "load": "prediction.model",
+    "retrain": "pipeline",
     "train": "pipeline",
 }
 

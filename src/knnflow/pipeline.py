@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from knnflow.config.training import Settings
     from knnflow.store.summary import RunSummary
 
+    Source = str | os.PathLike[str] | pd.DataFrame
+    Sources = Source | Sequence[Source]
+
 PathLike = str | os.PathLike[str]
 
 
 def train(
-    *sources: "PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame]",
+    *sources: "Sources",
     target: str | None = None,
     positive: str | int | None = None,
     id: str | None = None,
@@ -43,15 +46,11 @@ def train(
     >>> run = train("table.csv", target="diagnosis", settings={"search.k": 5})  # doctest: +SKIP
     >>> run.status, run.scores["accuracy"].value  # doctest: +SKIP
     """
-    from knnflow.config.loading import load_settings, nested
-    from knnflow.config.training import FRAME
+    from knnflow.config.loading import load_settings
 
-    given = [
-        one for each in sources for one in (each if isinstance(each, list | tuple) else [each])
-    ]
-    tables = [os.fspath(one) if isinstance(one, os.PathLike) else one for one in given]
+    addresses, frames = _sorted_out(sources)
     named = {
-        "sources": [one if isinstance(one, str) else FRAME for one in tables] or None,
+        "sources": addresses or None,
         "target": target,
         "positive": positive,
         "id": id,
@@ -63,11 +62,52 @@ def train(
         "min_sensitivity": min_sensitivity,
         "name": name,
     }
-    layers = (nested(key, value) for key, value in (settings or {}).items())
-    chosen = load_settings(
-        {"config": config}, *layers, {k: v for k, v in named.items() if v is not None}
-    )
-    return run_flow(chosen, store, force, [one for one in tables if not isinstance(one, str)])
+    given = {key: value for key, value in named.items() if value is not None}
+    chosen = load_settings({"config": config}, *_layers(settings), given)
+    return run_flow(chosen, store, force, frames)
+
+
+def retrain(
+    *sources: "Sources",
+    threshold: float | None = None,
+    min_sensitivity: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    name: str | None = None,
+    store: PathLike | None = None,
+    force: bool = False,
+) -> "RunSummary":
+    """Train again with the live run's settings, as `knnflow retrain` does.
+
+    Without `sources`, the live run's own are read afresh. `settings` changes any setting. The
+    result's `alerts` and `changed_decisions` tell how the live model did on the new table.
+
+    >>> run = retrain("march.csv")  # doctest: +SKIP
+    >>> run.status, run.alerts  # doctest: +SKIP
+    """
+    addresses, frames = _sorted_out(sources)
+    rule = {"threshold": threshold, "min_sensitivity": min_sensitivity}
+    given = {key: value for key, value in rule.items() if value is not None}
+    chosen = retraining_settings(addresses, [*_layers(settings), given], name, store)
+    return run_flow(chosen, store, force, frames)
+
+
+def retraining_settings(
+    sources: Sequence[str],
+    changes: Sequence[Mapping[str, Any]],
+    name: str | None,
+    store: PathLike | None,
+) -> "Settings":
+    """The live run's settings, with these sources if there are any, and then the changes."""
+    from knnflow.config.loading import load_settings
+    from knnflow.store.store import Store
+
+    live = Store(store).run(name=name).manifest
+    # A pinned checksum belongs to the address that it was given for.
+    is_elsewhere = sources and list(sources) != live.settings["sources"]
+    given = {"sources": list(sources), "download": {"sha256": None}} if is_elsewhere else {}
+    rule = dict.fromkeys(("threshold", "min_sensitivity"))  # Giving either replaces both.
+    cleared = rule if any(key in change for key in rule for change in changes) else {}
+    return load_settings(live.settings, {"name": live.name}, given, cleared, *changes)
 
 
 def run_flow(
@@ -91,3 +131,21 @@ def run_flow(
             f"Prefect ended the run as {state.name}: {state.message}"
         )
     return handover.summary
+
+
+def _sorted_out(sources: "Sequence[Sources]") -> tuple[list[str], list[Any]]:
+    """The sources as settings name them, and the DataFrames among them."""
+    from knnflow.config.training import FRAME
+
+    given = [
+        one for each in sources for one in (each if isinstance(each, list | tuple) else [each])
+    ]
+    tables = [os.fspath(one) if isinstance(one, os.PathLike) else one for one in given]
+    frames = [one for one in tables if not isinstance(one, str)]
+    return [one if isinstance(one, str) else FRAME for one in tables], frames
+
+
+def _layers(settings: Mapping[str, Any] | None) -> list[Mapping[str, Any]]:
+    from knnflow.config.loading import nested
+
+    return [nested(key, value) for key, value in (settings or {}).items()]

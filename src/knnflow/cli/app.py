@@ -5,7 +5,7 @@ from typing import Literal
 from cyclopts import App, Group, Parameter
 
 from knnflow import __version__
-from knnflow.cli import evaluating, inspecting, managing, predicting, serving, training
+from knnflow.cli import evaluating, inspecting, managing, monitoring, predicting, serving, training
 
 app = App(
     name="knnflow",
@@ -29,6 +29,7 @@ _GROUPS = {
         inspecting.show,
         inspecting.compare,
         inspecting.report,
+        monitoring.monitor,
         inspecting.verify,
         serving.ui,
     ),

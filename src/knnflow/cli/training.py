@@ -42,16 +42,10 @@ def retrain(
     json: JsonOption = False,
 ) -> int:
     """Train again with the live run's settings, on its sources read afresh or on these."""
-    from knnflow.config.loading import assignment, load_settings
-    from knnflow.store.store import Store
+    from knnflow.config.loading import assignment
+    from knnflow.pipeline import retraining_settings
 
-    live = Store(store).run(name=name).manifest
-    # A pinned checksum belongs to the address that it was given for.
-    is_elsewhere = sources and list(sources) != live.settings["sources"]
-    given = {"sources": list(sources), "download": {"sha256": None}} if is_elsewhere else {}
-    settings = load_settings(
-        live.settings, {"name": live.name}, given, *map(assignment, assignments)
-    )
+    settings = retraining_settings(sources, [*map(assignment, assignments)], name, store)
     return _run(settings, store, force, json)
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from knnflow.errors import StoreError
+from knnflow.evaluation.monitoring.checkup import ChangedDecisions, Checkup
+from knnflow.evaluation.monitoring.following import changed_decisions, check_up
 from knnflow.evaluation.promotion.changes import Changes, Contender, compare_tables
 from knnflow.evaluation.promotion.objections import objections
 from knnflow.store.evidence_files import read_reference
@@ -22,6 +24,8 @@ class Verdict:
     live: str | None
     changes: Changes | None
     notes: list[str]
+    checkup: Checkup | None = None
+    changed_decisions: ChangedDecisions | None = None
 
 
 def judge(training: Training, lineage: Lineage, jobs: int) -> Verdict:
@@ -35,7 +39,9 @@ def judge(training: Training, lineage: Lineage, jobs: int) -> Verdict:
         if _has_other_cases(live, training):
             return Verdict([*objections(new, None), unchecked], live.run_id, None, [])
         return Verdict(objections(new, None), live.run_id, None, [unchecked])
-    return Verdict(objections(new, changes), live.run_id, changes, [])
+    checkup = check_up(changes, live.run_id, training.run_id, live.scores.prevalence, jobs)
+    changed = changed_decisions(changes, new, jobs)
+    return Verdict(objections(new, changes), live.run_id, changes, [], checkup, changed)
 
 
 def _has_other_cases(damaged: Run, training: Training) -> bool:

@@ -32,6 +32,7 @@ def verify_lineages(lineages: Iterable[Lineage]) -> list[Finding]:
     for lineage in lineages:
         runs = lineage.runs()
         try:
+            lineage.track_record()
             runs += [live for live in [lineage.live()] if live and live not in runs]
         except StoreError as damage:
             findings.append(Finding(None, lineage.name, False, str(damage)))
@@ -53,6 +54,8 @@ def verify_runs(runs: Iterable[Run]) -> list[Finding]:
 def _verify(run: Run) -> None:
     """Check the checksums, recompute the scores and replay predictions."""
     files = run.read_all()
+    if run.manifest.erased:  # Its model and held-out predictions are gone.
+        return
     predictor = read_model(files)
     outcomes, _ = read_held_out(files[HELD_OUT], run.manifest.classes, run.manifest.positive)
     scores = measure(outcomes).scores

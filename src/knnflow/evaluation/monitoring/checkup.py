@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from knnflow.evaluation.scores.summary import Estimate, Scores
+from knnflow.evaluation.scores.summary import Estimate, Scores, figure
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,17 @@ class Checkup:
 
 @dataclass(frozen=True)
 class ChangedDecisions:
-    """How many of so many `cases` the new model decides differently from the live one."""
+    """How many of so many `cases` the new model decides differently from the live one.
+
+    A predicted amount counts as different when it has moved by more than `margin`.
+    """
 
     changed: int
     cases: int
+    margin: float | None = None
 
     def __str__(self) -> str:
-        return (
-            f"The new model decides {self.changed:,} of {self.cases:,} cases "
-            f"({self.changed / self.cases:.1%}) differently from the one that was live."
-        )
+        count = f"{self.changed:,} of {self.cases:,} cases ({self.changed / self.cases:.1%})"
+        if self.margin is None:
+            return f"The new model decides {count} differently from the one that was live."
+        return f"The new model moves the prediction for {count} by more than {figure(self.margin)}."

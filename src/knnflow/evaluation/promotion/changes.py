@@ -57,9 +57,14 @@ class Changes:
 
     `trials` is how the live model does on the new labels: on the rows that it never saw,
     and on all rows. The second flatters it, so that one counts only when it is poor.
+
+    `table` is the new sample in the live model's classes. `unseen` holds its rows that the live
+    run never saw, and is empty if they cannot be told from the others.
     """
 
     live: Contender
+    table: Sample
+    unseen: Ints
     new_rows: int
     recognised: int
     relabelled: int
@@ -78,13 +83,15 @@ def compare_tables(live: Contender, new: Contender, jobs: int = 1) -> Changes:
     recognised = recognisable(known.values, before, after)
     labelled_before = before[recognised] + known_codes[recognised].astype(np.uint64)
     as_before = occurrences(labelled_before, among=after + table.target.codes.astype(np.uint64))
-    parts, matched = [np.arange(len(table))], int((~is_new).sum())
+    matched = int((~is_new).sum())
     # Among few distinct rows, those left unmatched are a biased lot, unless all were appended.
-    if 0 < matched < len(table) and (2 * len(recognised) >= matched or matched == len(before)):
-        parts.append(np.flatnonzero(is_new))
+    unseen = np.flatnonzero(is_new & (2 * len(recognised) >= matched or matched == len(before)))
+    parts = [np.arange(len(table)), *([unseen] if 0 < len(unseen) < len(table) else [])]
     samples = [table.take(rows[_some(table.target.codes[rows])]) for rows in parts]
     return Changes(
         live=live,
+        table=table,
+        unseen=unseen,
         new_rows=int(is_new.sum()),
         recognised=len(recognised),
         relabelled=int((as_before == 0).sum()),
