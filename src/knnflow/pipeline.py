@@ -85,15 +85,16 @@ def retrain(
     >>> run.status, run.alerts  # doctest: +SKIP
     """
     addresses, frames = _sorted_out(sources)
-    rule = {"threshold": threshold, "min_sensitivity": min_sensitivity}
-    given = {key: value for key, value in rule.items() if value is not None}
-    chosen = retraining_settings(addresses, [*_layers(settings), given], name, store)
+    changes = _layers(settings)
+    chosen = retraining_settings(addresses, changes, threshold, min_sensitivity, name, store)
     return run_flow(chosen, store, force, frames)
 
 
 def retraining_settings(
     sources: Sequence[str],
     changes: Sequence[Mapping[str, Any]],
+    threshold: float | None,
+    min_sensitivity: float | None,
     name: str | None,
     store: PathLike | None,
 ) -> "Settings":
@@ -104,10 +105,13 @@ def retraining_settings(
     live = Store(store).run(name=name).manifest
     # A pinned checksum belongs to the address that it was given for.
     is_elsewhere = sources and list(sources) != live.settings["sources"]
-    given = {"sources": list(sources), "download": {"sha256": None}} if is_elsewhere else {}
-    rule = dict.fromkeys(("threshold", "min_sensitivity"))  # Giving either replaces both.
-    cleared = rule if any(key in change for key in rule for change in changes) else {}
-    return load_settings(live.settings, {"name": live.name}, given, cleared, *changes)
+    moved = {"sources": list(sources), "download": {"sha256": None}}
+    given: dict[str, Any] = moved if is_elsewhere else {}
+    rule = {"threshold": threshold, "min_sensitivity": min_sensitivity}
+    changes = [*changes, {key: value for key, value in rule.items() if value is not None}]
+    if any(key in change for key in rule for change in changes):  # Giving either replaces both.
+        given |= dict.fromkeys(rule)
+    return load_settings(live.settings, {"name": live.name}, given, *changes)
 
 
 def run_flow(

@@ -35,6 +35,8 @@ def train(
 
 def retrain(
     *sources: Sources,
+    threshold: Annotated[float | None, Parameter(help="Default: the live run's.")] = None,
+    min_sensitivity: Annotated[float | None, Parameter(help="Set the threshold by this.")] = None,
     name: NameOption = None,
     assignments: SetOption = (),
     store: StoreOption = None,
@@ -45,7 +47,8 @@ def retrain(
     from knnflow.config.loading import assignment
     from knnflow.pipeline import retraining_settings
 
-    settings = retraining_settings(sources, [*map(assignment, assignments)], name, store)
+    changes = [*map(assignment, assignments)]
+    settings = retraining_settings(sources, changes, threshold, min_sensitivity, name, store)
     return _run(settings, store, force, json)
 
 
