@@ -56,6 +56,24 @@ def train(workplace):
     return quickly
 
 
+@pytest.fixture(scope="session")
+def shared_store(_server, tmp_path_factory):
+    """Train these tables in turn, on a small grid, into a store that several tests read or copy."""
+    import knnflow
+    from tests.tables import SMALL_GRID
+
+    def trained(*tables, settings=None, **options):
+        store, settings = tmp_path_factory.mktemp("shared") / "artifacts", settings or {}
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PREFECT_API_URL", f"{_server.url}/api")
+            patch.setenv("PREFECT_API_AUTH_STRING", _server.password)
+            for table in tables:
+                knnflow.train(table, store=store, settings=SMALL_GRID | settings, **options)
+        return store
+
+    return trained
+
+
 @dataclass
 class Result:
     status: int

@@ -29,16 +29,11 @@ def ward(rows, seed=0, first_id=0):
 
 
 @pytest.fixture(scope="session")
-def ward_store(_server, tmp_path_factory):
+def ward_store(shared_store):
     """A store that no test changes, with a model of `died` in which 200 rows vote."""
-    store = tmp_path_factory.mktemp("ward") / "artifacts"
     grid = SMALL_GRID["search"] | {"k": [200], "weights": ["linear"]}
-    settings = SMALL_GRID | {"search": grid, "rules.age.max": 120, "decision.calibrate": False}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PREFECT_API_URL", f"{_server.url}/api")
-        patch.setenv("PREFECT_API_AUTH_STRING", _server.password)
-        knnflow.train(ward(1000), target="died", id="id", store=store, settings=settings)
-    return store
+    settings = {"search": grid, "rules.age.max": 120, "decision.calibrate": False}
+    return shared_store(ward(1000), target="died", id="id", settings=settings)
 
 
 @pytest.fixture(scope="session")

@@ -112,7 +112,7 @@ class ClassOutcome:
         count, label = _similar_count(voters), self._phrase(self.labels.classes[output])
         had = round(share * count)
         sentence = f"{had:,} of {count:,} similar patients had {label}"
-        if np.ptp(voters.shares) < 1e-12:
+        if np.ptp(voters.shares) < 1e-12 or share == 0:
             return f"{sentence}."
         return f"About {sentence} (weighted vote {percent(share)})."
 
