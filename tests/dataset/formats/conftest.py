@@ -5,6 +5,7 @@ import pytest
 from knnflow.config.settings import Read
 from knnflow.dataset.formats import open_sheet
 from knnflow.dataset.sources import locate
+from knnflow.dataset.spec import TableSpec
 
 
 @dataclass
@@ -18,10 +19,11 @@ class Split:
 def split():
     """The raw cells of a table that is given as text, bytes, a path or a DataFrame."""
 
-    def read(table, **settings):
+    def read(table, trained=(), **settings):
         table = table.encode() if isinstance(table, str) else table
         name, content = ("export", table) if isinstance(table, bytes) else locate(table)
-        with open_sheet(name, content, Read(**settings), ["outcome"]) as sheet:
+        spec = TableSpec(tuple(trained)) if trained else None
+        with open_sheet(name, content, Read(**settings), ["outcome"], spec) as sheet:
             blocks = list(sheet.blocks)
         assert not any(block.misfits.any() for block in blocks)
         columns = {

@@ -78,9 +78,20 @@ def test_names_that_match_are_told_apart_whatever_their_order(split):
     expected = {"b (2 of 2)": ["5"], "B (1 of 2)": ["0"], "outcome": ["no"]}
     assert split("b,B,outcome\n5,0,no\n").columns == expected
     assert split("B,outcome,b\n0,no,5\n").columns == expected
-    read = split("Complete?,outcome,Complete?\n2,no,0\n")
+    read = split(("Complete?,outcome,Complete?\n" + "2,no,0\n" * 3) * 2)
     assert list(read.columns) == ["Complete? (1 of 2)", "outcome", "Complete? (2 of 2)"]
+    assert read.columns["outcome"] == ["no"] * 6
     assert "same name" in read.notes
+
+
+def test_an_empty_column_does_not_make_tabs_pass_for_spaces(split):
+    columns = split("age\tcrp\toutcome\n" + "41\t3.5\t\n" * 40).columns
+    assert columns == {"age": ["41"] * 40, "crp": ["3.5"] * 40, "outcome": [""] * 40}
+
+
+def test_a_nul_character_is_reported_by_its_row(split):
+    with pytest.raises(InputError, match="row 3 holds a NUL"):
+        split(TABLE.replace("yes", "yes\0"))
 
 
 def test_samples_in_columns_get_a_hint(split):

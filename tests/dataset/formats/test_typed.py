@@ -9,6 +9,7 @@ import pyreadstat
 import pytest
 
 from knnflow.dataset.formats import frames
+from knnflow.dataset.spec import ColumnSpec
 from knnflow.errors import InputError
 
 CASES = {
@@ -36,6 +37,20 @@ def test_value_labels_replace_codes_but_not_measurements(split, tmp_path, packag
     WRITERS[package](pd.DataFrame(CASES), path := tmp_path / "export", variable_value_labels=labels)
     read = split(path)
     assert (read.columns, read.categories) == (LABELLED, ("sex",))
+
+
+@pytest.mark.parametrize(
+    ("trained", "codes", "cells"),
+    [
+        (ColumnSpec("sex"), [1], [1]),
+        (ColumnSpec("sex", type="category", categories=("1", "2")), [1], [1]),
+        (ColumnSpec("sex", type="category", categories=("female", "male")), [1, 3], ["male", "3"]),
+    ],
+)
+def test_a_code_is_read_as_in_training_whatever_its_company(split, tmp_path, trained, codes, cells):
+    path, frame = tmp_path / "new.sav", pd.DataFrame({"gender": codes})
+    pyreadstat.write_sav(frame, path, variable_value_labels={"gender": SEXES})
+    assert split(path, [trained], rename={"gender": "sex"}).columns == {"gender": cells}
 
 
 def test_declared_missing_values_are_missing(split, tmp_path):

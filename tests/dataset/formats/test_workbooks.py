@@ -4,6 +4,7 @@ import openpyxl
 import pytest
 import xlsxwriter
 
+from knnflow.dataset.spec import ColumnSpec
 from knnflow.errors import InputError
 
 
@@ -53,9 +54,19 @@ def test_hidden_rows_are_read_with_a_note(split, sheet):
     ],
 )
 def test_a_percentage_is_read_as_it_is_shown(split, sheet, shown_as, cells):
+    sheet["B8"], sheet["C8"] = "Mean", 0.56
     for row in range(3, 12):
         sheet[f"C{row}"].number_format = shown_as
     assert split(saved(sheet)).columns["ef"] == cells
+
+
+def test_a_percentage_stays_a_fraction_for_a_model_that_learned_fractions(split, sheet):
+    for row in range(4, 8):
+        sheet[f"C{row}"].number_format = "0%"
+    assert split(saved(sheet), [ColumnSpec("ef", unit="%")]).columns["ef"][0] == "62%"
+    read = split(saved(sheet), [ColumnSpec("ef")])
+    assert read.columns["ef"] == [0.62, 0.07, 0.555, 1]
+    assert "62% is 0.62" in read.notes
 
 
 def test_a_formula_without_a_result_stops_the_reading_unless_it_is_a_total(split, sheet):

@@ -8,26 +8,15 @@ from pathlib import Path
 from knnflow.config.settings import Read
 from knnflow.dataset.formats.archives import unpacked
 from knnflow.dataset.formats.frames import read_frame
-from knnflow.dataset.formats.heading import with_distinct_names
 from knnflow.dataset.formats.sheet import Sheet
 from knnflow.dataset.formats.text import open_text
 from knnflow.dataset.sources import Content
 from knnflow.dataset.sources.files import Stored, format_of
+from knnflow.dataset.spec import ColumnSpec, TableSpec
 from knnflow.errors import InputError
 from knnflow.model.names import key
 
 _PANDAS_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|")
-
-
-@contextmanager
-def open_sheet(name: str, content: Content, read: Read, wanted: Iterable[str]) -> Iterator[Sheet]:
-    """A table whose columns all have distinct names, or none.
-
-    The `wanted` names help to tell the header from a title, and a table from a cover sheet.
-    """
-    with _open(name, content, read, wanted) as sheet:
-        heading = with_distinct_names(sheet.heading)
-        yield sheet if heading is sheet.heading else sheet.renamed(heading)
 
 
 def is_unnamed(name: str) -> bool:
@@ -36,8 +25,22 @@ def is_unnamed(name: str) -> bool:
 
 
 @contextmanager
-def _open(name: str, content: Content, read: Read, wanted: Iterable[str]) -> Iterator[Sheet]:
-    """Each format's library is imported only when a file needs it."""
+def open_sheet(
+    name: str, content: Content, read: Read, wanted: Iterable[str], spec: TableSpec | None = None
+) -> Iterator[Sheet]:
+    """A table's names and rows. Each format's library is imported only when a file needs it.
+
+    The `wanted` names help to tell the header from a title, and a table from a cover sheet.
+    Where a file holds two forms of a value, as a code and its label, or 0.62 shown as 62%, the
+    `spec` of a table that was trained on decides between them.
+    """
+
+    def trained(column: str) -> ColumnSpec | None:
+        if spec is None:
+            return None
+        renamed = {key(new): old for new, old in {**spec.rename, **read.rename}.items()}
+        return spec.get(renamed.get(key(column), column))
+
     if not isinstance(content, Stored):
         yield read_frame(content, name)
         return
@@ -51,12 +54,12 @@ def _open(name: str, content: Content, read: Read, wanted: Iterable[str]) -> Ite
             case "zip" | "xls":
                 from knnflow.dataset.formats.workbook import read_workbook
 
-                yield read_workbook(stream, read, expected, name)
+                yield read_workbook(stream, read, expected, trained, name)
             case "sav" | "dta" | "xport" | "sas7bdat":
                 from knnflow.dataset.formats.statistical import read_statistical
 
                 path = content if isinstance(content, Path) else None
-                yield read_statistical(stream, form, read, name, path)
+                yield read_statistical(stream, form, read, trained, name, path)
             case "sqlite":
                 raise InputError(
                     f"{name} is a SQLite database. Give it as sqlite:///{name}, and say which "

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
 from typing import TextIO
 
 from knnflow.dataset import limits
 from knnflow.dataset.formats.delimited import Dialect, lines_of, read_blocks
-from knnflow.dataset.formats.heading import Heading
+from knnflow.dataset.formats.heading import heading_of
 from knnflow.dataset.formats.sheet import Sheet
 from knnflow.errors import InputError
 
@@ -15,26 +17,21 @@ _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNOREC
 _TOKEN = re.compile(rf"(?P<comment>%.*)|(?P<gap>\s*,\s*|\s+)|(?P<value>{_QUOTED}|[^\s,]+)")
 
 
-def is_arff(text: TextIO, name: str) -> bool:
-    _, first = next(_statements(text, name), (0, ""))
-    return first.lower().startswith("@relation")
-
-
-def read_arff(text: TextIO, name: str) -> Sheet:
-    statements = _statements(text, name)
+def read_arff(text: TextIO, name: str) -> Sheet | None:
+    """None if the text is not ARFF."""
+    text.seek(0)
+    lines = enumerate(map(str.strip, lines_of(text, name)), 1)
+    statements = ((number, line) for number, line in lines if line and not line.startswith("%"))
+    if not next(statements, (0, ""))[1].lower().startswith("@relation"):
+        return None
     attributes, data_line = _declarations(statements, name)
     if next(statements, (0, ""))[1].startswith("{"):
         raise InputError(f"{name} is a sparse ARFF file. Save it in the dense form, or as CSV.")
-    heading = Heading(tuple(column for column, _ in attributes), len(attributes), data_line + 1)
+    labels, kinds = zip(*attributes, strict=True)
+    heading = replace(heading_of(labels, name), first_row=data_line + 1)
     dialect = Dialect(",", "'", "\\", rewrite=lambda line: _as_csv(line, heading.fields))
-    nominal = tuple(column for column, kind in attributes if kind.startswith("{"))
-    return Sheet(heading, read_blocks(text, dialect, heading, name), ",", nominal)
-
-
-def _statements(text: TextIO, name: str) -> Iterator[tuple[int, str]]:
-    text.seek(0)
-    lines = enumerate((line.strip() for line in lines_of(text, name)), 1)
-    return ((number, line) for number, line in lines if line and not line.startswith("%"))
+    nominal = compress(heading.names, (kind.startswith("{") for kind in kinds))
+    return Sheet(heading, read_blocks(text, dialect, heading, name), ",", tuple(nominal))
 
 
 def _declarations(

@@ -123,7 +123,8 @@ def _likeliest_dialect(lines: Sequence[str]) -> Dialect:
         rows = _top_rows(lines, dialect)
         width = usual_width(rows)
         even = [row for row in rows if len(row.cells) == width > 1]
-        cells = [cell.strip() for row in even[-10:] for cell in row.cells[:50]]
+        # Empty cells say nothing, and would count against tabs, of which spaces make one gap.
+        cells = [cell for row in even[-10:] for cell in map(str.strip, row.cells[:50]) if cell]
         return len(even) * (0.5 + sum(map(is_number, cells)) / max(len(cells), 1))
 
     return max(map(_dialect, _DELIMITERS), key=merit)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from knnflow.dataset.formats.heading import Heading
+from knnflow.dataset.formats.heading import Heading, as_written
 from knnflow.dataset.formats.sheet import Block, joined
 from knnflow.dataset.values.cells import NO_NUMBER, as_text, bools, matches, spell
 from knnflow.dataset.values.numbers import NUMBER, is_number
@@ -51,14 +51,12 @@ def _without_header_repeats(block: Block, heading: Heading) -> Block:
     words = [p for p, name in enumerate(heading.names) if name and not is_number(name)]
     if not words:
         return block
-    last_name = heading.names[words[-1]].lower()
+    last_name = as_written(heading.names[words[-1]]).lower()
     repeats = bools(pc.equal(pc.utf8_lower(as_text(block.cells[words[-1]])), last_name)).copy()
     for row in np.flatnonzero(repeats):
-        pairs = zip(_row(block, int(row)), heading.names, strict=True)
+        pairs = zip(_row(block, int(row)), map(as_written, heading.names), strict=True)
         repeats[row] = all(key(cell) == key(name) for cell, name in pairs)
-    if not repeats.any():
-        return block
-    return block.where(~repeats).noting("Skipped rows that repeat the header.")
+    return block.where(~repeats, "Skipped rows that repeat the header.")
 
 
 def _without_footer(block: Block) -> Block:
@@ -68,35 +66,39 @@ def _without_footer(block: Block) -> Block:
     if end == len(block):
         return block
     note = f"Skipped the totals or notes below the table, from row {block.lines[end]} on."
-    return block.where(np.arange(len(block)) < end).noting(note)
+    return block.where(np.arange(len(block)) < end, note)
 
 
 def _is_footer(block: Block, row: int) -> bool:
-    cells = _row(block, row)
-    place, first = next(((p, cell) for p, cell in enumerate(cells) if cell), (0, ""))
-    rest = [cell for cell in cells[place + 1 :] if cell not in NO_NUMBER]
+    """Whether a row is a summary of the numbers above it, or a remark that stands alone."""
+    cells = enumerate(_row(block, row))
+    place, first = next(((place, cell) for place, cell in cells if cell), (0, ""))
+    rest = (cell for _, cell in cells if cell not in NO_NUMBER)
+    is_summary = _SUMMARY.fullmatch(first)
+    if not all(is_summary and is_number(cell.rstrip(" %")) for cell in rest):
+        return False
     above = as_text(block.cells[place][max(row - _LAST_ROWS, 0) : row])
-    under_numbers = matches(above, NUMBER).mean() > 0.5 and not is_number(first)
-    if _SUMMARY.fullmatch(first) and all(map(is_number, rest)):
+    under_numbers = bool(matches(above, NUMBER).mean() > 0.5) and not is_number(first)
+    if is_summary:
         if len(first) <= _LONGEST_CODE and matches(above, r"\D+").any():
-            return row > 1 and row > len(block) - _LONGEST_FOOTER and _is_footer(block, row - 1)
+            return row > max(len(block) - _LONGEST_FOOTER, 1) and _is_footer(block, row - 1)
         # In a column of categories, `total` or `average` may be a case's own value.
         under_ids = row > 2 and len(above.unique()) == len(above)
-        set_apart = under_numbers or under_ids or _lacks_words(block, cells)
-        return bool(set_apart) and first not in above.to_pylist()
+        set_apart = under_numbers or under_ids or _lacks_words(block, row)
+        return set_apart and first not in above.to_pylist()
     # One word or number alone may be a case that was cut off, which must be reported.
     is_remark = " " in first or not any(map(str.isalnum, first))
-    after_gap = (np.diff(block.lines[max(row - 5, 0) : row + 1]) > 1).sum() == 1
     if block.misfits[row] or block.cells.num_columns == 1:
-        return bool(block.misfits[row]) and is_remark and not rest
-    return is_remark and not rest and bool(under_numbers or after_gap)
+        return is_remark and bool(block.misfits[row])
+    after_gap = np.count_nonzero(np.diff(block.lines[max(row - 5, 0) : row + 1]) > 1) == 1
+    return is_remark and (under_numbers or bool(after_gap))
 
 
-def _lacks_words(block: Block, cells: list[str]) -> bool:
+def _lacks_words(block: Block, row: int) -> bool:
     """Totals leave empty the text columns that the first case fills."""
-    pairs = zip(_row(block, 0), cells, strict=True)
+    pairs = zip(_row(block, 0), _row(block, row), strict=True)
     return any(case and not is_number(case) and not cell for case, cell in pairs)
 
 
-def _row(block: Block, row: int) -> list[str]:
-    return [spell(column[row].as_py()).strip() for column in block.cells.itercolumns()]
+def _row(block: Block, row: int) -> Iterator[str]:
+    return (spell(column[row].as_py()).strip() for column in block.cells.itercolumns())

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from knnflow.dataset.formats.heading import heading_of
 from knnflow.dataset.formats.sheet import Block, Sheet, block_of_columns
-from knnflow.dataset.formats.typed import heading_of, raw_cells
+from knnflow.dataset.formats.typed import raw_cells
 from knnflow.dataset.values.cells import Cells, cells_of
 
 if TYPE_CHECKING:

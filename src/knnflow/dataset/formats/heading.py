@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from collections.abc import Set as AbstractSet
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice, takewhile
 from statistics import median
@@ -18,7 +18,7 @@ from knnflow.errors import InputError, listing
 from knnflow.model.names import key
 
 # A wide table's first columns tell a name from a case as well as all of them would.
-_COLUMNS_JUDGED = 100
+_COLUMNS_JUDGED, _NAMES_JUDGED = 100, 20
 TOP_ROWS = 100
 
 
@@ -59,28 +59,28 @@ def numbered(width: int) -> tuple[str, ...]:
     return tuple(str(place) for place in range(1, width + 1))
 
 
-def with_distinct_names(heading: Heading) -> Heading:
-    """Number the names that match one another, as `b` and `B` do: `B (1 of 2)`, `b (2 of 2)`.
+def heading_of(labels: Sequence[object], name: str) -> Heading:
+    """The heading with these names, among which any that match, as `b` and `B` do, are numbered.
 
-    All of them are changed, so that a file with one more or one fewer is never matched wrongly.
+    All of those are changed, so that a file with one more or one fewer is never matched wrongly.
     """
+    limits.COLUMNS.check(len(labels), name)
+    if not labels:
+        raise InputError(f"{name} has no columns. Check that the export finished.")
+    names, changed = [" ".join(str(label).split()) for label in labels], []
     places: dict[str, list[int]] = {}
-    for place, name in enumerate(heading.names):
-        if name:
-            places.setdefault(key(name), []).append(place)
-    names, changed = list(heading.names), []
+    for place in filter(names.__getitem__, range(len(names))):
+        places.setdefault(key(names[place]), []).append(place)
     for alike in (alike for alike in places.values() if len(alike) > 1):
-        for number, place in enumerate(sorted(alike, key=heading.names.__getitem__), 1):
+        for number, place in enumerate(sorted(alike, key=names.__getitem__), 1):
             names[place] += f" ({number} of {len(alike)})"
             changed.append(repr(names[place]))
-    if not changed:
-        return heading
     note = f"Some columns have the same name, so they are called {listing(changed)}."
-    return replace(heading, names=tuple(names), notes=(*heading.notes, note))
+    return Heading(tuple(names), len(names), notes=(note,) if changed else ())
 
 
 def as_written(name: str) -> str:
-    """A name without the number that `with_distinct_names` gave it."""
+    """A name without the number that `heading_of` gave it."""
     return re.sub(r" \(\d+ of \d+\)$", "", name)
 
 
@@ -99,18 +99,29 @@ def find_heading(top: Sequence[Row], read: Read, expected: AbstractSet[str], nam
         raise InputError(f"read.first_row must be below the header, which is row {header.line}.")
     body = [row for row in rows if row.line >= (read.first_row or header.line + 1)]
     if read.first_row is None and body and shape.continues_header(body[0]):
-        raise _two_headers(name, header, body[0])
-    return _with_header(header, body, read.first_row, skipped=header is not rows[0])
+        raise InputError(
+            f"Row {(lower := body[0].line)} of {name} has words where the rows below have numbers, "
+            f"like a row of units or a second header. If row {header.line} holds the column names, "
+            f"set read.first_row={lower + 1}; if row {lower} does, set read.header={lower}."
+        )
+    # A separator at the end of the header alone, or of the rows alone, adds no column.
+    extent = _extent(header.cells)
+    fields = usual_width([row for row in body if len(row.cells) >= extent]) or len(header.cells)
+    heading = heading_of(header.cells[:fields], name)
+    skipped = f"Skipped the text above the header, which is row {header.line}."
+    notes = heading.notes if header is rows[0] else (skipped, *heading.notes)
+    return Heading(heading.names, fields, read.first_row or header.line + 1, notes=notes)
 
 
 class _Shape:
     """What the cases look like, judged by the lower rows, where notes and names are over."""
 
     def __init__(self, rows: Sequence[Row], expected: AbstractSet[str]) -> None:
-        self.rows, self.expected, self.width = rows, expected, usual_width(rows)
+        self.rows, self.width = rows, usual_width(rows)
+        self._expected, self._expected_by_line = expected, dict[int, int]()
         full = [row for row in rows if len(row.cells) >= self.width - 1]
         lower = full[len(full) // 2 :]
-        self.filled = median(_filled(row) for row in lower)
+        self.filled = median(len(_values(row.cells)) for row in lower)
         self.extent = median(_extent(row.cells) for row in lower)
         judged = range(min(self.width, _COLUMNS_JUDGED))
         self.number_columns = [place for place in judged if _mostly_numbers(lower, place)]
@@ -152,20 +163,21 @@ class _Shape:
         return any(self._recurs(row, p) for p in range(len(row.cells)))
 
     def _expected_in(self, row: Row) -> int:
-        # Counting on would cost a wide table much, and decide nothing.
-        words = (
-            place
-            for place, cell in enumerate(row.cells)
-            if cell and not is_number(cell) and key(cell) in self.expected
-        )
-        return sum(not self._recurs(row, place) for place in islice(words, _COLUMNS_JUDGED))
+        """How many of the row's cells are names that the caller hopes for, and no values."""
+        if row.line not in self._expected_by_line:
+            words = (p for p, cell in enumerate(row.cells) if cell and not is_number(cell))
+            names = islice((p for p in words if key(row.cells[p]) in self._expected), _NAMES_JUDGED)
+            self._expected_by_line[row.line] = sum(not self._recurs(row, p) for p in names)
+        return self._expected_by_line[row.line]
 
     def _recurs(self, row: Row, place: int) -> bool:
         """A value comes again further down its column; a name does not, but for a whole header."""
-        cell = row.cells[place : place + 1]
-        others = (other for other in self.rows if other.line > row.line)
-        same = (other for other in others if other.cells[place : place + 1] == cell)
-        return any(cell) and any(o.cells != row.cells or not self.number_columns for o in same)
+        cell = row.cells[place]
+        return cell != "" and any(
+            cells != row.cells or not self.number_columns
+            for line, cells in self.rows
+            if line > row.line and place < len(cells) and cells[place] == cell
+        )
 
     def _in_number_columns(self, row: Row) -> tuple[list[str], list[str]]:
         cells = _values(row.cells[p] for p in self.number_columns if p < len(row.cells))
@@ -179,29 +191,12 @@ def _chosen_header(rows: Sequence[Row], read: Read, name: str) -> Row | None:
     return header
 
 
-def _with_header(header: Row, body: Sequence[Row], first_row: int | None, skipped: bool) -> Heading:
-    # A separator at the end of the header alone, or of the rows alone, adds no column.
-    as_wide = [row for row in body if len(row.cells) >= _extent(header.cells)]
-    fields = usual_width(as_wide) or len(header.cells)
-    names = tuple(" ".join(cell.split()) for cell in header.cells[:fields])
-    notes = (f"Skipped the text above the header, which is row {header.line}.",) if skipped else ()
-    return Heading(names, fields, first_row or header.line + 1, notes=notes)
-
-
 def _without_header(rows: Sequence[Row], shape: _Shape, first_row: int | None) -> Heading:
     first = first_row or next((row for row in rows if not shape.is_title(row)), rows[0]).line
     notes = [f"There is no header, so the columns are named 1 to {shape.width}."]
     if first > rows[0].line:
         notes.append(f"Skipped the text above row {first}.")
     return Heading(numbered(shape.width), shape.width, first, False, tuple(notes))
-
-
-def _two_headers(name: str, upper: Row, lower: Row) -> InputError:
-    return InputError(
-        f"Row {lower.line} of {name} has words where the rows below have numbers, like a row of "
-        f"units or a second header. If row {upper.line} holds the column names, set "
-        f"read.first_row={lower.line + 1}; if row {lower.line} does, set read.header={lower.line}."
-    )
 
 
 def _mostly_numbers(rows: Sequence[Row], place: int) -> bool:
@@ -220,12 +215,8 @@ def _values(cells: Iterable[str]) -> list[str]:
     return [cell for cell in cells if cell not in NO_NUMBER]
 
 
-def _filled(row: Row) -> int:
-    return len(_values(row.cells))
-
-
 def _named(row: Row) -> int:
-    return sum(map(bool, row.cells))
+    return len(row.cells) - row.cells.count("")
 
 
 def _extent(cells: Sequence[str]) -> int:

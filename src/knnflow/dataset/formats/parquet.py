@@ -7,13 +7,16 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from knnflow.dataset import limits
+from knnflow.dataset.formats.heading import heading_of
 from knnflow.dataset.formats.sheet import Block, Sheet, block_of_columns
-from knnflow.dataset.formats.typed import heading_of, raw_cells
+from knnflow.dataset.formats.typed import raw_cells
 from knnflow.dataset.sources.files import Stream
 from knnflow.errors import InputError
 
 _BLOCK_CELLS = 1 << 20
 _FEWEST_BLOCK_ROWS = 1000
+# With more, handing each column to a thread costs more than reading it.
+_MOST_THREADED_COLUMNS = 1000
 
 
 def read_parquet(stream: Stream, name: str) -> Sheet:
@@ -28,14 +31,12 @@ def read_parquet(stream: Stream, name: str) -> Sheet:
     categories = tuple(column for column, kind in declared if pa.types.is_dictionary(kind))
 
     def blocks() -> Iterator[Block]:
-        done = 0
+        done, size = 0, max(_BLOCK_CELLS // heading.fields, _FEWEST_BLOCK_ROWS)
         with _reading(name):
-            for batch in file.iter_batches(max(_BLOCK_CELLS // heading.fields, _FEWEST_BLOCK_ROWS)):
-                counted = [
-                    pa.array(c[done : done + len(batch)], pa.int64()) for c in index.values()
-                ]
-                stored = [raw_cells(pa.chunked_array([column])) for column in batch.columns]
-                yield block_of_columns(counted + stored, done + 1)
+            for batch in file.iter_batches(size, use_threads=len(schema) <= _MOST_THREADED_COLUMNS):
+                counted = [pa.array(ids[done : done + len(batch)]) for ids in index.values()]
+                stored = map(raw_cells, pa.Table.from_batches([batch]).columns)
+                yield block_of_columns([*counted, *stored], done + 1)
                 done += len(batch)
 
     return Sheet(heading, blocks(), categories=categories, count_rows=lambda: details.num_rows)

@@ -1,16 +1,20 @@
 """What every format is read into: a heading, then blocks of rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
 from knnflow.dataset import limits
 from knnflow.dataset.formats.heading import Heading, numbered
+from knnflow.dataset.spec import ColumnSpec
 from knnflow.dataset.values.cells import Cells
 from knnflow.errors import InputError
 from knnflow.model.cases import Bools, Ints
+
+Trained = Callable[[str], ColumnSpec | None]
+"""What an earlier training made of the column of this name, if anything."""
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,12 @@ class Block:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def where(self, kept: Bools) -> "Block":
+    def where(self, kept: Bools, *why: str) -> "Block":
+        """Only these rows. If any is left out, `why` joins the notes."""
         if kept.all():
             return self
-        return Block(self.cells.filter(kept), self.lines[kept], self.misfits[kept], self.notes)
-
-    def noting(self, note: str) -> "Block":
-        return replace(self, notes=(*self.notes, note))
+        notes = (*self.notes, *why)
+        return Block(self.cells.filter(kept), self.lines[kept], self.misfits[kept], notes)
 
     def pieces(self, size: int) -> Iterator["Block"]:
         for start in range(0, len(self), size):
@@ -59,12 +62,6 @@ class Sheet:
     notes: tuple[str, ...] = ()
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     count_rows: Callable[[], int] | None = None
-
-    def renamed(self, heading: Heading) -> "Sheet":
-        pairs = list(zip(self.heading.names, heading.names, strict=True))
-        categories = tuple(new for old, new in pairs if old in self.categories)
-        labels = {new: self.value_labels[old] for old, new in pairs if old in self.value_labels}
-        return replace(self, heading=heading, categories=categories, value_labels=labels)
 
     def check_size(self, cells_before: int = 0) -> None:
         """Refuse, before it is read, a sheet that would take a table past its limit."""

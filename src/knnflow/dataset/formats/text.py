@@ -12,7 +12,7 @@ import charset_normalizer
 import numpy as np
 
 from knnflow.config.settings import Read
-from knnflow.dataset.formats.arff import is_arff, read_arff
+from knnflow.dataset.formats.arff import read_arff
 from knnflow.dataset.formats.delimited import lines_of, read_delimited
 from knnflow.dataset.formats.heading import TOP_ROWS, rows_above
 from knnflow.dataset.formats.sheet import Sheet
@@ -31,13 +31,9 @@ def open_text(stream: Stream, read: Read, expected: AbstractSet[str], name: str)
     try:
         with io.TextIOWrapper(stream, encoding) as text:
             top = _top_lines(text, read, name)
-            arff = is_arff(text, name)
-            sheet = (
-                read_arff(text, name) if arff else read_delimited(text, top, read, expected, name)
-            )
+            sheet = read_arff(text, name) or read_delimited(text, top, read, expected, name)
             note = "Read as Windows-1252 text; if letters look wrong, set read.encoding."
-            guessed = encoding == "cp1252" and not read.encoding
-            notes = (note,) if guessed else ()
+            notes = (note,) if encoding == "cp1252" and not read.encoding else ()
             yield replace(sheet, notes=notes, count_rows=lambda: _count_rows(stream, sheet, name))
     except UnicodeError:
         raise InputError(f"{name} is not {encoding} text throughout. {_REMEDY}") from None
@@ -61,7 +57,7 @@ def _encoding(stream: Stream, name: str) -> str:
         preemptive_behaviour=False,
     ).best()
     if match is None:
-        raise _not_text(name)
+        raise _not_text(name, "its encoding is unknown")
     return match.encoding
 
 
@@ -78,12 +74,11 @@ def _top_lines(text: TextIO, read: Read, name: str) -> list[str]:
     size, top = 0, list[str]()
     for line in lines_of(text, name):
         if "\0" in line:
-            raise _not_text(name)
+            raise _not_text(name, f"row {len(top) + 1} holds a NUL character")
         top.append(line)
         size += len(line)
-        if len(top) >= rows_above(read) + (
-            _FEWEST_TOP_ROWS if size > _TOP_CHARACTERS else TOP_ROWS
-        ):
+        enough = _FEWEST_TOP_ROWS if size > _TOP_CHARACTERS else TOP_ROWS
+        if len(top) >= rows_above(read) + enough:
             break
     return top
 
@@ -101,5 +96,5 @@ def _count_rows(stream: Stream, sheet: Sheet, name: str) -> int:
     return min(ends - sheet.heading.first_row + 1, delimiters // between)
 
 
-def _not_text(name: str) -> InputError:
-    return InputError(f"{name} is not text, nor a format that knnflow reads. {_REMEDY}")
+def _not_text(name: str, sign: str) -> InputError:
+    return InputError(f"{name} is not text, nor a format that knnflow reads: {sign}. {_REMEDY}")

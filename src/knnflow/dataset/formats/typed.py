@@ -1,26 +1,16 @@
-"""Columns that come with names and types, made into what the same table would be as text."""
-
-from collections.abc import Sequence
+"""Columns that come with types, made into what the same table would be as text."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnflow.dataset import limits
-from knnflow.dataset.formats.heading import Heading
 from knnflow.dataset.values.cells import Cells, as_text, cells_of
-from knnflow.errors import InputError
 
-_TICKS_IN_A_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
-# Larger powers of ten are not exact as floats.
-_POWERS_OF_TEN = 10.0 ** np.arange(23)
-
-
-def heading_of(labels: Sequence[object], name: str) -> Heading:
-    limits.COLUMNS.check(len(labels), name)
-    if not labels:
-        raise InputError(f"{name} has no columns. Check that the export finished.")
-    return Heading(tuple(" ".join(str(label).split()) for label in labels), len(labels))
+_TICKS_IN_A_DAY = {"s": 86_400.0, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
+_SINGLE_PRECISION_BITS = 24
+# For each count of binary places, the largest power of ten that they resolve. 1e22 is the last
+# that a float holds exactly.
+_DECIMAL_SCALES = np.array([10 ** (len(str(2**bits)) - 1) for bits in range(77)], np.float64)
 
 
 def raw_cells(cells: Cells) -> Cells:
@@ -37,7 +27,8 @@ def raw_cells(cells: Cells) -> Cells:
         return cells.cast(pa.string()).cast(pa.float64() if kind.scale else pa.string())
     if pa.types.is_duration(kind):
         ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
-        return with_unit(pc.divide(ticks, float(_TICKS_IN_A_DAY[kind.unit])), " days")
+        days = as_text(pc.divide(ticks, _TICKS_IN_A_DAY[kind.unit]))
+        return pc.if_else(cells.is_valid(), pc.binary_join_element_wise(days, "days", " "), None)
     if pa.types.is_boolean(kind):
         return pc.if_else(cells, "True", "False")
     try:
@@ -46,24 +37,14 @@ def raw_cells(cells: Cells) -> Cells:
         return cells_of(cells.to_pylist())
 
 
-def with_unit(numbers: Cells, unit: str) -> Cells:
-    return pc.if_else(
-        numbers.is_valid(), pc.binary_join_element_wise(as_text(numbers), unit, ""), None
-    )
-
-
 def _as_typed(cells: Cells) -> Cells:
     """Single-precision numbers as they were typed: 99.9, where widening gives 99.90000153.
 
-    A number is rounded to seven digits, or six, if single precision cannot tell it from that.
+    Each is rounded to the decimals that its precision resolves, if that leaves it the same number.
+    Going by way of text would take ten times as long.
     """
     narrow = cells.to_numpy()
-    wide = narrow.astype(np.float64)
-    with np.errstate(all="ignore"):
-        magnitude = np.log10(np.abs(wide))
-        whole_digits = np.floor(np.nan_to_num(magnitude, posinf=0, neginf=0)).astype(np.intp) + 1
-        for digits in (7, 6):
-            scale = _POWERS_OF_TEN.take(digits - whole_digits, mode="clip")
-            rounded = np.rint(wide * scale) / scale
-            np.copyto(wide, rounded, where=rounded.astype(narrow.dtype) == narrow)
+    scale = _DECIMAL_SCALES.take(_SINGLE_PRECISION_BITS - np.frexp(narrow)[1], mode="clip")
+    rounded = np.rint(narrow * scale) / scale
+    wide = np.where(rounded.astype(np.float32) == narrow, rounded, narrow)
     return pa.chunked_array([pa.array(wide, from_pandas=True)])

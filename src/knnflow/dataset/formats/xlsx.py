@@ -5,32 +5,29 @@ The sheet's XML is searched, not parsed: a parser in Python takes ten times as l
 
 import re
 import zipfile
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
 from knnflow.dataset.sources.files import Stream
-
-Place = tuple[int, int]
-"""A cell's row and column, from 0."""
 
 _BUILT_IN_PERCENT_FORMATS = frozenset({"9", "10"})
 # In a number format, a % that is quoted, escaped or used for padding multiplies nothing.
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 _HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row r="(\d+)"[^>]* hidden="(?:1|true)"')
 _FORMULA = re.compile(
-    rb'c r="([A-Z]+)(\d+)"([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)'
+    rb'c r="[A-Z]+(\d+)"([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)'
     rb"\s*(?:<(?:\w+:)?v>([^<]*))?"
 )
 
 
 @dataclass(frozen=True)
 class Markup:
-    """The rows that are hidden, the cells shown as percentages, and formulas without a result."""
+    """The rows that are hidden or have a formula without a result, and the percentages."""
 
     hidden_rows: frozenset[int] = frozenset()
-    percentages: tuple[Place, ...] = ()
-    uncalculated: tuple[Place, ...] = ()
+    uncalculated_rows: frozenset[int] = frozenset()
+    percentages: dict[int, list[int]] = field(default_factory=dict)
+    """The rows of such cells in each column, both counted from 0."""
 
 
 def markup_of(stream: Stream, title: str) -> Markup:
@@ -45,11 +42,11 @@ def markup_of(stream: Stream, title: str) -> Markup:
         styles = _percent_styles(archive)
     hidden = _HIDDEN_ROW.findall(sheet) if b" hidden=" in sheet else []
     styled = rb'c r="([A-Z]+)(\d+)"[^>]*? s="(?:%b)"' % b"|".join(styles)
-    return Markup(
-        hidden_rows=frozenset(int(row) - 1 for row in hidden),
-        percentages=_places(re.findall(styled, sheet) if styles else []),
-        uncalculated=_uncalculated(sheet, book),
-    )
+    percentages: dict[int, list[int]] = {}
+    for letters, row in re.findall(styled, sheet) if styles else []:
+        percentages.setdefault(_column_number(letters) - 1, []).append(int(row) - 1)
+    uncalculated = _uncalculated_rows(sheet, book)
+    return Markup(frozenset(map(int, hidden)), frozenset(map(int, uncalculated)), percentages)
 
 
 def _part_of(archive: zipfile.ZipFile, book: ElementTree.Element, title: str) -> str:
@@ -74,18 +71,14 @@ def _percent_styles(archive: zipfile.ZipFile) -> list[bytes]:
     return [b"%d" % number for number, style in numbered if style.get("numFmtId") in formats]
 
 
-def _uncalculated(sheet: bytes, book: ElementTree.Element) -> tuple[Place, ...]:
+def _uncalculated_rows(sheet: bytes, book: ElementTree.Element) -> list[bytes]:
     """A program that writes formulas leaves out their results, or puts 0 for each of them."""
-    formulas = _FORMULA.findall(sheet) if re.search(rb"f>", sheet) else []
+    formulas = _FORMULA.findall(sheet) if b"f>" in sheet else []
     asked = (settings.get("fullCalcOnLoad") for settings in book.iterfind("{*}calcPr"))
     if {"1", "true"}.intersection(asked) and all(result == b"0" for *_, result in formulas):
-        return _places(formula[:2] for formula in formulas)
+        return [row for row, *_ in formulas]
     # An empty result is a true one if the formula gives text.
-    return _places(f[:2] for f in formulas if not f[3] and b' t="str"' not in f[2])
-
-
-def _places(references: Iterable[tuple[bytes, bytes]]) -> tuple[Place, ...]:
-    return tuple((int(row) - 1, _column_number(letters) - 1) for letters, row in references)
+    return [row for row, kind, result in formulas if not result and b' t="str"' not in kind]
 
 
 def _column_number(letters: bytes) -> int:
