@@ -48,7 +48,6 @@ def test_an_anchored_source_works_from_any_folder(folder, monkeypatch):
         ("*.xlsx", "No file matches"),
         (".", "is a folder"),
         ("${KNNFLOW_UNSET}/a.csv", "environment variable KNNFLOW_UNSET"),
-        ("http://127.0.0.1/a.csv?token=***", r"\$\{VAR\}"),
     ],
 )
 def test_a_source_that_is_not_there_is_explained(source, cause):

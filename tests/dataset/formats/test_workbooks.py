@@ -1,4 +1,5 @@
 import io
+import zipfile
 
 import openpyxl
 import pytest
@@ -75,6 +76,48 @@ def test_a_formula_without_a_result_stops_the_reading_unless_it_is_a_total(split
     sheet["C5"] = "=C4/2"
     with pytest.raises(InputError, match=r"never calculated, from row 5 on\. Open it .* save it"):
         split(saved(sheet))
+
+
+def test_an_opendocument_sheet_gives_the_same(split):
+    def word(text, more=""):
+        return (
+            f'<table:table-cell office:value-type="string" {more}>'
+            f"<text:p>{text}</text:p></table:table-cell>"
+        )
+
+    def row(*cells, more=""):
+        return f"<table:table-row {more}>{''.join(cells)}</table:table-row>"
+
+    both = (
+        '<table:table-cell office:value-type="percentage" office:value="0.62" '
+        'table:number-columns-repeated="2"/>'
+    )
+    rows = [
+        row(*map(word, ["id", "ef", "fev", "outcome"])),
+        row(word("P1", 'table:number-rows-spanned="3"'), both, word("no")),
+        row(
+            "<table:covered-table-cell/>",
+            both,
+            word("yes"),
+            more='table:number-rows-repeated="2" table:visibility="filter"',
+        ),
+    ]
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f'<office:document-content {spaces}><office:spreadsheet><table:table table:name="A">'
+            f"{''.join(rows)}</table:table></office:spreadsheet></office:document-content>",
+        )
+    read = split(buffer.getvalue())
+    shown = ["62%"] * 3
+    assert list(read.columns.values()) == [["P1"] * 3, shown, shown, ["no", "yes", "yes"]]
+    assert "read too: 2." in read.notes
 
 
 def with_formulas(results):

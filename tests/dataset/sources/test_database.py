@@ -141,9 +141,9 @@ def test_a_query_gives_the_rows_as_they_are(url, monkeypatch):
 def test_postgresqls_own_types_read_as_in_an_export(postgresql):
     query = """SELECT 12345678901234567890::numeric(20) AS mrn, 1.50::numeric AS dose,
         99.9::real AS heat, true AS smoker, date '2026-03-01' AS seen,
-        interval '36 hours' AS stay"""
+        interval '36 hours' AS stay, decode('ff', 'hex') AS scan"""
     row = [cells[0] for cells in columns(postgresql, query).values()]
-    assert row == ["12345678901234567890", "1.50", 99.9, "True", "2026-03-01", "1.5 days"]
+    assert row == ["12345678901234567890", 1.5, 99.9, "True", "2026-03-01", "1.5 days", "b'\\xff'"]
 
 
 WRITES = [
@@ -174,13 +174,13 @@ def test_a_function_cannot_write_either(postgresql):
 
 
 def test_a_password_is_in_no_name_and_no_error(postgresql, tmp_path):
-    typed = literal(postgresql)
+    typed, server = literal(postgresql), postgresql.partition("@")[2]
     [source] = fetch([typed], Download(), tmp_path, QUERY)
     assert source.name == postgresql.replace("${DB_PASSWORD}", "***")
     for address, query, cause in [
         (typed, "SELECT * FROM nowhere", "does not exist"),
         (typed.replace("s3cret", "s3cret2"), QUERY, "authentication failed"),
-        (postgresql.replace("${DB_PASSWORD}", "@s3cret/x"), QUERY, "given as a variable"),
+        (postgresql.replace("${DB_PASSWORD}", f"s3cret@{server}"), QUERY, "given as a variable"),
         (typed.replace("postgresql", "postgresql+nothing"), QUERY, "install the database's driver"),
         (source.name, QUERY, r"was not stored.*\$\{VAR\}"),
     ]:
@@ -199,6 +199,8 @@ def test_a_cell_in_the_databases_error_is_withheld(postgresql):
 def test_what_is_missing_is_named(sqlite, tmp_path):
     with pytest.raises(InputError, match=r"read\.query"):
         locate(sqlite)
+    with pytest.raises(InputError, match="cannot open sqlight:"):
+        locate(sqlite.replace("sqlite:", "sqlight:"))
     with pytest.raises(InputError, match="no database file"):
         locate(f"sqlite:///{tmp_path / 'other.db'}", QUERY)
     with pytest.raises(InputError, match=r"SQLite database\. Give it as sqlite:///"):

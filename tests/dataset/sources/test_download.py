@@ -218,6 +218,12 @@ def test_a_secret_goes_to_the_server_alone(get, server, cache, token, monkeypatc
     assert "s3cret" not in "".join([*seen, caplog.text])
 
 
+def test_an_address_whose_secret_was_not_stored_is_not_asked(get, server):
+    with pytest.raises(InputError, match=r"was not stored.*\$\{VAR\}"):
+        get(redacted(f"{server.url}?key=s3cret"))
+    assert server.requests == []
+
+
 def test_addresses_that_differ_only_in_a_hidden_part_are_kept_apart(server, cache):
     server.answers = [(200, {}, TABLE), (200, {}, TABLE * 2)]
     sources = fetch([f"{server.url}?month={month}" for month in (1, 2)], Download(), cache)
@@ -308,6 +314,17 @@ def test_a_private_certificate_authority_is_refused_until_it_is_trusted(get, hos
     assert hospital.requests == []
     hospital.trust()
     assert get(hospital.url).content.read_bytes() == TABLE
+
+
+def test_a_table_is_validated_from_behind_a_private_authority_and_a_proxy(
+    cli, hospital, proxy, text, monkeypatch
+):
+    monkeypatch.setenv("https_proxy", proxy.address)
+    monkeypatch.setenv("TOKEN", "a+b/c#")
+    hospital.answers = [(200, {}, text.encode())]
+    assert cli("validate", hospital.url + "?key=${TOKEN}", "--json").json["rows"] == 40
+    assert [path for path, _ in hospital.requests] == ["/table.csv?key=a%2Bb%2Fc%23"]
+    assert len(proxy.requests) == 1
 
 
 def test_https_is_never_left_for_plain_http(get, hospital, server):

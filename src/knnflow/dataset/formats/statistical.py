@@ -98,6 +98,6 @@ def _reading(name: str, package: str) -> Iterator[None]:
         yield
     except _DAMAGE as error:
         raise InputError(
-            f"{name} is not a {package} file that can be read: {cell(error)}. Copy it again or, if "
+            f"{name} cannot be read as {package}: {cell(error)}. Copy it again or, if "
             "its text is the cause, set read.encoding, such as cp1252."
         ) from None

@@ -4,7 +4,6 @@ import sys
 import zipfile
 from collections.abc import Iterable, Sequence
 from collections.abc import Set as AbstractSet
-from contextlib import suppress
 from decimal import Decimal
 from xml.etree.ElementTree import ParseError
 
@@ -17,8 +16,8 @@ from knnflow.config.settings import Read
 from knnflow.dataset import limits
 from knnflow.dataset.formats.footer import only_cases
 from knnflow.dataset.formats.heading import TOP_ROWS, Row, find_heading, rows_above
+from knnflow.dataset.formats.markup import Markup, markup_of
 from knnflow.dataset.formats.sheet import Sheet, Trained, block_of_columns
-from knnflow.dataset.formats.xlsx import markup_of
 from knnflow.dataset.sources.files import Stream
 from knnflow.dataset.spec import ColumnSpec
 from knnflow.dataset.values.cells import Cells, cells_of, spell
@@ -42,7 +41,7 @@ def read_workbook(
             else:
                 tab = _only_table(book, expected, name)
             notes = [f"Read the sheet {tab.name!r}."] if len(book.sheet_names) > 1 else []
-        markup = markup_of(stream, tab.name)
+        markup = markup_of(stream, tab)
     except calamine.PasswordError:
         raise InputError(f"{name} has a password. Save a copy without one.") from None
     except (calamine.CalamineError, zipfile.BadZipFile, ParseError, KeyError) as error:
@@ -58,20 +57,20 @@ def read_workbook(
     for column, rows in markup.percentages.items():
         if column - left in range(heading.fields):
             notes += _show_percentages(grid[:, column], rows, trained(heading.names[column - left]))
-    _fill_merged(grid, tab, heading.first_row)
+    _fill_merged(grid, markup, heading.first_row)
     columns = [_column(values.tolist()) for values in grid[heading.first_row - 1 :, left:].T]
     blocks = list(only_cases([block_of_columns(columns, heading.first_row)], heading))
     lines = [line for block in blocks for line in block.lines.tolist()]
     # A title's or a total's formula does not matter.
     span = range(heading.first_row, max(lines, default=sys.maxsize) + 1)
-    if uncalculated := [line for line in markup.uncalculated_rows if line in span]:
+    if uncalculated := [row + 1 for row in markup.uncalculated_rows if row + 1 in span]:
         raise InputError(
             f"{name} has formulas that were never calculated, from row {min(uncalculated)} on. "
-            "Open it in a spreadsheet program, let it calculate them, and save it."
+            "Open it in Excel and save it. In LibreOffice, press Ctrl+Shift+F9 before you save."
         )
-    if hidden := markup.hidden_rows.intersection(lines):
+    if hidden := sum(line - 1 in markup.hidden_rows for line in lines):
         notes.append(
-            f"Rows that are hidden or filtered out in the sheet were read too: {len(hidden):,}. "
+            f"Rows that are hidden or filtered out in the sheet were read too: {hidden:,}. "
             "Delete them to leave them out."
         )
     return Sheet(heading, iter(blocks), notes=tuple(notes))
@@ -87,14 +86,13 @@ def _show_percentages(column: Grid, rows: Iterable[int], trained: ColumnSpec | N
     return []
 
 
-def _fill_merged(grid: Grid, tab: calamine.CalamineSheet, first_row: int) -> None:
+def _fill_merged(grid: Grid, markup: Markup, first_row: int) -> None:
     """A merged cell's value holds for each case that it covers."""
-    with suppress(calamine.MergedCellsNotSupported):
-        for (top, left), (bottom, right) in tab.merged_cell_ranges:
-            merged = grid[top : bottom + 1, left : right + 1]
-            # A value that is alone in its row is a remark across the table.
-            if merged.size and top >= first_row - 1 and np.count_nonzero(grid[top] != "") > 1:
-                merged.fill(merged[0, 0])
+    for (top, left), (bottom, right) in markup.merged:
+        merged = grid[top : bottom + 1, left : right + 1]
+        # A value that is alone in its row is a remark across the table.
+        if merged.size and top >= first_row - 1 and np.count_nonzero(grid[top] != "") > 1:
+            merged.fill(merged[0, 0])
 
 
 def _tab(book: calamine.CalamineWorkbook, title: str) -> calamine.CalamineSheet:

@@ -1,8 +1,6 @@
 """The rows of a SQL query, read through SQLAlchemy in a transaction that is never committed."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -27,10 +25,10 @@ _DOES_MORE_THAN_READ = re.compile(
 def rows_of(source: str, query: str | None) -> pd.DataFrame:
     """The result of one SELECT. No error raised here holds the password."""
     name = redacted(source)
-    query, url = _checked(query, name), _parsed(source, name)
-    connected = False
+    url, connected = _parsed(source, name), False
     try:
-        with _read_only(url) as connection:
+        engine, query = _engine(url), _checked(query, name)
+        with engine.connect() as connection:  # Leaving this block rolls back.
             connected = True
             return _result(connection, query, name)
     except (ImportError, ArgumentError) as error:
@@ -38,7 +36,7 @@ def rows_of(source: str, query: str | None) -> pd.DataFrame:
             f"SQLAlchemy cannot open {name}: {_without_secrets(error, url)}. Check the address, "
             "and install the database's driver with pip."
         )
-    except (SQLAlchemyError, pd.errors.DatabaseError) as error:
+    except SQLAlchemyError as error:
         said = cell(_without_secrets(error, url))
         failure = (
             InputError(f"read.query failed on {name}: {said}. Correct the query.")
@@ -83,37 +81,33 @@ def _parsed(source: str, name: str) -> sqlalchemy.URL:
     return url
 
 
-@contextmanager
-def _read_only(url: sqlalchemy.URL) -> Iterator[sqlalchemy.Connection]:
+def _engine(url: sqlalchemy.URL) -> sqlalchemy.Engine:
     """SQLite and PostgreSQL are also told to refuse any write that a function would make."""
     if url.get_backend_name() == "sqlite":
         url = url.set(database=f"file:{quote(url.database or '')}")
         url = url.update_query_dict({"mode": "ro", "uri": "true"})
-    engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, hide_parameters=True)
-    with engine.connect() as connection:  # Leaving this block rolls back.
-        # Without parameters, the driver leaves a % in the query alone.
-        connection.execution_options(no_parameters=True, stream_results=True)
-        if engine.name == "postgresql":
-            connection.execution_options(postgresql_readonly=True)
-        yield connection
+    engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+    # Without parameters, the driver leaves a % in the query alone.
+    return engine.execution_options(
+        no_parameters=True, stream_results=True, postgresql_readonly=True
+    )
 
 
 def _result(connection: sqlalchemy.Connection, query: str, name: str) -> pd.DataFrame:
     chunks, cells = [], 0
-    # Neither decimals nor whole numbers with gaps may become floats, which would round long ids.
-    for chunk in pd.read_sql_query(
-        query, connection, coerce_float=False, chunksize=_CHUNK_ROWS, dtype_backend="numpy_nullable"
-    ):
-        cells += chunk.size
-        limits.CELLS.check(cells, f"The result of read.query on {name}")
-        chunks.append(chunk)
-    return pd.concat(chunks, ignore_index=True)
+    with connection.exec_driver_sql(query) as result:
+        names = list(result.keys())
+        for rows in result.partitions(_CHUNK_ROWS):
+            cells += len(rows) * len(names)
+            limits.CELLS.check(cells, f"The result of read.query on {name}")
+            # Whole numbers with gaps must not become floats, which would round long ids.
+            chunks.append(pd.DataFrame(rows, columns=names, dtype=object).convert_dtypes())
+    return pd.concat(chunks, ignore_index=True) if chunks else pd.DataFrame(columns=names)
 
 
-def _without_secrets(error: BaseException, url: sqlalchemy.URL) -> str:
+def _without_secrets(error: Exception, url: sqlalchemy.URL) -> str:
     """The first line of the driver's own words."""
-    cause = error.__cause__ if isinstance(error, pd.errors.DatabaseError) else error
-    text = str(cause.orig if isinstance(cause, DBAPIError) else cause or error)
-    for secret in (url.password, *url.normalized_query.get("password", ())):
-        text = text.replace(secret, HIDDEN) if secret else text
+    text = str(error.orig if isinstance(error, DBAPIError) else error)
+    for secret in filter(None, (url.password, *url.normalized_query.get("password", ()))):
+        text = text.replace(secret, HIDDEN)
     return text.strip().partition("\n")[0].rstrip(".")

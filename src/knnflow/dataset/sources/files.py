@@ -93,6 +93,7 @@ def blocks_of(stream: Stream, name: str) -> Iterator[bytes]:
 
 def format_of(stream: Stream) -> Format:
     """Told by the first bytes, since downloads and pipes have no extension to go by."""
+    stream.seek(0)
     start = stream.read(1024)
     stream.seek(0)
     return next((form for form, sign in _SIGNATURES.items() if re.match(sign, start)), "text")
