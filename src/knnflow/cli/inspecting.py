@@ -23,8 +23,7 @@ def runs(*, name: NameOption = None, store: StoreOption = None, json: JsonOption
     if json:
         print_json(entries)
     elif entries:
-        header = (" ", "Run", "Name", "Status", "Rows", "Accuracy", "ROC AUC")
-        print_columns(header, [_run_row(entry) for entry in entries])
+        _print_runs(entries)
     else:
         say("There are no runs yet. `knnflow train` makes one.")
 
@@ -115,11 +114,20 @@ def verify(
     return StoreError.exit_status if damaged else 0
 
 
-def _run_row(entry: dict[str, Any]) -> list[str]:
-    figures = ["" if entry[key] is None else f"{entry[key]:.3f}" for key in ("accuracy", "roc_auc")]
+def _print_runs(entries: list[dict[str, Any]]) -> None:
+    from knnflow.evaluation.scores.summary import SCORES
+
+    scores = [key for key in ("roc_auc", "accuracy", "r2") if any(e[key] for e in entries)]
+    header = (" ", "Run", "Name", "Status", "Rows", *(SCORES[key].title for key in scores))
+    print_columns(header, [_run_row(entry, scores) for entry in entries])
+
+
+def _run_row(entry: dict[str, Any], scores: list[str]) -> list[str]:
+    figures = ["" if entry[key] is None else f"{entry[key]:.3f}" for key in scores]
+    status = "erased" if entry["erased"] else entry["status"]
     name = entry["name"] if len(entry["name"]) <= 15 else entry["name"][:14] + "~"
     rows = "" if entry["rows"] is None else f"{entry['rows']:,}"
-    return ["*" if entry["live"] else " ", entry["run_id"], name, entry["status"], rows, *figures]
+    return ["*" if entry["live"] else " ", entry["run_id"], name, status, rows, *figures]
 
 
 def _print_comparison(comparison: "Comparison") -> None:

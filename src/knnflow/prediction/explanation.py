@@ -140,7 +140,7 @@ class Explainer:
     ) -> Iterator[Neighbour]:
         columns, rows = [self.predictor.columns[place] for place in places], voters.rows[:count]
         own = list(map(_cell, columns, case[places].tolist()))
-        values = self.predictor.cases.values[np.ix_(rows, places)]
+        values = self.predictor.cases.values[rows[:, None], places]
         gaps = self._gaps(case[places], values, places)
         names = self.identifiers.ids or self.identifiers.patients
         for rank, row in enumerate(rows.tolist()):

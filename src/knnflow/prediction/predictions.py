@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.api.internals import create_dataframe_from_blocks
+from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
 
 from knnflow.model.answers import Answers
 from knnflow.prediction.explanation import Explanation
@@ -84,7 +84,10 @@ def _frame(columns: dict[str, Any], index: "pd.Index[Any]") -> pd.DataFrame:
         (values[None] if isinstance(values, np.ndarray) else values, np.array([place]))
         for place, values in enumerate(columns.values())
     ]
-    return create_dataframe_from_blocks(blocks, index, _header(tuple(columns)).view())
+    frame: pd.DataFrame = create_dataframe_from_blocks(
+        blocks, index, _header(tuple(columns)).view()
+    )
+    return frame
 
 
 @lru_cache(maxsize=64)
