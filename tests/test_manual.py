@@ -3,7 +3,9 @@
 import re
 import shlex
 import shutil
+import sqlite3
 import tomllib
+from contextlib import closing
 
 import pytest
 
@@ -33,6 +35,8 @@ def examples(workplace):
     table = clinic()
     outcome = table["diagnosis"].map({"M": "relapse", "B": "clear"})
     clinic(3, seed=1).to_csv("new_cases.csv", index=False)
+    with closing(sqlite3.connect("cases.db")) as database:
+        table.to_sql("cases", database, index=False)
     return {
         "README.md": table,
         "your-data.md": table.drop(columns="diagnosis").assign(outcome=outcome),
