@@ -29,12 +29,13 @@ def saved(sheet):
 
 
 def test_a_merged_cell_holds_for_each_of_its_cases(split, sheet):
-    sheet["B8"] = "Checked by the ward"
-    for cells in ("B1:D1", "B4:B6", "D6:D7", "B8:D9"):
+    sheet["E3"] = "relapse"
+    sheet["B8"], sheet["E8"], sheet["B10"] = "Total", 2, "Checked by the ward"
+    for cells in ("B1:D1", "B4:B6", "D6:E7", "B8:D8", "B10:D11"):
         sheet.merge_cells(cells)
     columns = split(saved(sheet), sheet="R&D").columns
-    assert columns["id"][:4] == ["P4", "P4", "P4", "P7"]
-    assert [outcome for outcome in columns["outcome"] if outcome] == ["yes"] * 4
+    assert columns["id"] == ["P4", "P4", "P4", "P7"]
+    assert (columns["outcome"], columns["relapse"]) == (["yes"] * 4, ["", "", "yes", "yes"])
 
 
 def test_hidden_rows_are_read_with_a_note(split, sheet):

@@ -60,15 +60,15 @@ def read_workbook(
     _fill_merged(grid, markup, heading.first_row)
     columns = [_column(values.tolist()) for values in grid[heading.first_row - 1 :, left:].T]
     blocks = list(only_cases([block_of_columns(columns, heading.first_row)], heading))
-    lines = [line for block in blocks for line in block.lines.tolist()]
+    rows = [line - 1 for block in blocks for line in block.lines.tolist()]
     # A title's or a total's formula does not matter.
-    span = range(heading.first_row, max(lines, default=sys.maxsize) + 1)
-    if uncalculated := [row + 1 for row in markup.uncalculated_rows if row + 1 in span]:
+    span = range(heading.first_row - 1, max(rows, default=sys.maxsize) + 1)
+    if uncalculated := [row for row in markup.uncalculated_rows if row in span]:
         raise InputError(
-            f"{name} has formulas that were never calculated, from row {min(uncalculated)} on. "
+            f"{name} has formulas that were never calculated, from row {min(uncalculated) + 1} on. "
             "Open it in Excel and save it. In LibreOffice, press Ctrl+Shift+F9 before you save."
         )
-    if hidden := sum(line - 1 in markup.hidden_rows for line in lines):
+    if hidden := len(markup.hidden_rows.intersection(rows)):
         notes.append(
             f"Rows that are hidden or filtered out in the sheet were read too: {hidden:,}. "
             "Delete them to leave them out."
@@ -89,9 +89,10 @@ def _show_percentages(column: Grid, rows: Iterable[int], trained: ColumnSpec | N
 def _fill_merged(grid: Grid, markup: Markup, first_row: int) -> None:
     """A merged cell's value holds for each case that it covers."""
     for (top, left), (bottom, right) in markup.merged:
-        merged = grid[top : bottom + 1, left : right + 1]
-        # A value that is alone in its row is a remark across the table.
-        if merged.size and top >= first_row - 1 and np.count_nonzero(grid[top] != "") > 1:
+        # One that starts its row, as a remark or the word Total does, is only given room across.
+        starts_row = (grid[top : top + 1, :left] == "").all()
+        merged = grid[top : bottom + 1, left : (left if starts_row else right) + 1]
+        if merged.size and top >= first_row - 1:
             merged.fill(merged[0, 0])
 
 
@@ -132,9 +133,8 @@ def _only_table(
 
 def _merit(tab: calamine.CalamineSheet, expected: AbstractSet[str]) -> tuple[bool, bool]:
     """Whether this is a table with the wanted columns, and whether it is one of numbers."""
-    rows = [
-        row for row in tab.to_python(nrows=_ROWS_JUDGED) if sum(value != "" for value in row) > 1
-    ]
+    top = tab.to_python(nrows=_ROWS_JUDGED)
+    rows = [row for row in top if len(row) - row.count("") > 1]
     values = [_value(value) for row in rows for value in row] if len(rows) > 1 else []
     named = any(key(spell(value)) in expected for value in values)
     return named, any(isinstance(value, float) for value in values)
