@@ -5,6 +5,8 @@ from slugify import slugify
 
 from knnflow.report import markdown
 from knnflow.report.page import render
+from knnflow.report.view import RunView
+from knnflow.store.details import CHANGES, ChangesRecord
 from knnflow.store.lineage import Lineage
 from knnflow.store.run import REPORT
 from knnflow.store.summary import RunSummary
@@ -26,8 +28,11 @@ def persist(training: Training, verdict: Verdict, lineage: Lineage) -> RunSummar
     manifest = manifest.model_copy(
         update={"checkup": verdict.checkup, "changed_decisions": verdict.changed_decisions}
     )
-    report = render(training, manifest, verdict.changes)
-    run = lineage.publish(manifest, training.files() | {REPORT: report})
+    performance = training.scores.assessment.performance
+    changes = ChangesRecord.of(verdict.changes, manifest, performance) if verdict.changes else None
+    report = render(RunView.before_storing(training, manifest, changes, lineage))
+    files = training.files() | {REPORT: report} | ({CHANGES: changes.encoded()} if changes else {})
+    run = lineage.publish(manifest, files)
     create_table_artifact(
         markdown.leaderboard(training),
         artifact_key(lineage.name, "leaderboard"),

@@ -55,7 +55,7 @@ def test_the_default_run_beats_the_classic_recipe_and_its_last_line_works_when_p
     printed = cli("train", "--store", "my store")
     assert (printed.status, printed.err) == (0, "")
     assessment = cli("show", "--store", "my store", "--json").json["assessment"]
-    assert assessment["baselines"]["classic recipe"]["our_gain"]["low"] > 0
+    assert assessment["baselines"]["classic recipe"]["differences"]["brier"]["high"] < 0
     pasted = subprocess.run(
         shlex.split(printed.out.splitlines()[-1]), capture_output=True, text=True
     )
@@ -69,7 +69,7 @@ def test_sensitivity_is_that_of_the_class_given(cli):
     table = clinic().replace({"diagnosis": {"M": "0", "B": "1"}})
     table.to_csv("table.csv", index=False)
     assert (
-        "Positive class: 0."
+        "the risk that diagnosis is 0"
         in cli("train", "--positive", "0", "--drop", "age", "table.csv", *QUICK).out
     )
     performance = cli("show", "--json").json["assessment"]["performance"]
@@ -120,7 +120,7 @@ def test_evaluate_counts_an_unknown_class_as_wrong_and_tells_of_training_rows(cl
         == np.trace(result.json["confusion"]) / 49
         <= 39 / 49
     )
-    assert "never saw the class: other" in result.err
+    assert "never saw the class: «other»" in result.err
     assert "training rows" not in result.err
     assert (
         "200 of these cases are among the model's training rows" in cli("evaluate", "table.csv").err
@@ -254,7 +254,7 @@ def test_evaluate_tells_of_known_patients_and_refuses_other_codes(cli, trained):
 def test_a_threshold_is_told_and_does_not_handicap_the_model_against_the_baselines(cli, trained):
     usual = cli("show", "--json").json["assessment"]["baselines"]
     printed = cli("retrain", "--set=min_sensitivity=0.98", "--set=subgroup=smoker").out
-    assert "Aiming at a sensitivity of 0.98" in printed
-    assert "Subgroup" in printed
+    assert "at least 98% of the positive" in " ".join(printed.split())
+    assert "By smoker" in printed
     assert cli("show", "--json").json["assessment"]["baselines"] == usual
     assert "'M' is predicted from a probability of 0.0" in cli("predict", "new.csv").err

@@ -1,100 +1,91 @@
-"""A run and its scores, in 80 columns."""
+"""A run and its scores, on one screen of 80 columns."""
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from knnflow.cli.output import print_table, say, say_unbroken
 from knnflow.config.paths import downloads, shortened
-from knnflow.evaluation.scores.summary import SCORE_TITLES, Performance
+from knnflow.evaluation.scores.summary import SCORE_TITLES, Baseline, Part, Performance
 from knnflow.report import wording
+from knnflow.report.redrawing import is_current
 from knnflow.store.run import REPORT, Run
 from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 
-_CLASSES_IN_A_MATRIX = 8
+_LEFT_TO_THE_REPORT = ("npv", "balanced_accuracy", "f1", "mean_error")
+_GUESSES = ("majority class", "mean")
+_CLASSES_LISTED = 30
 _HOW_TO_READ = ("sheet", "encoding", "delimiter", "decimal", "header", "first_row")
 _EXAMPLES = {"wdbc": "data/wdbc_cases.csv", "iris": "data/iris_cases.csv"}
 
 
 def describe(summary: RunSummary) -> None:
     run = Run(summary.path)
-    scores = run.scores
+    scores, performance = run.scores, run.scores.assessment.performance
     say(f"Run {summary.run_id} of {summary.name!r}: {_standing(summary)}", style="bold")
     for reason in summary.reasons:
         say(f"- {reason}", style="red")
-    say(f"Model: {summary.best.neighbours}, {summary.best.space} space")
-    say(
-        f"Data: {summary.rows:,} rows; {len(summary.features):,} features "
-        f"(minimum correlation {summary.best.min_correlation:g})"
-    )
-    say(f"Strongest: {_strongest(run)}")
-    say()
-    say(wording.how_scored(scores))
-    print_performance(scores.assessment.performance)
-    for sentence in wording.threshold(summary.decision_threshold, scores):
-        say(sentence)
-    say()
+    say(f"Predicts {wording.predicts(scores)}, from {wording.from_columns(run.manifest, scores)}.")
+    say(f"Model: {wording.model(summary.members)}")
+    say(f"Held out, by {wording.how_scored(scores)}:")
+    counts = {name: "{:,} of {:,}".format(*pair) for name, pair in performance.counts().items()}
     print_table(
-        ("On the same folds", "Skill", "Verdict"),
-        (
-            (name, baseline.scores[scores.assessment.performance.skill], baseline.verdict)
-            for name, baseline in scores.assessment.baselines.items()
-        ),
-    )
-    say()
-    say_unbroken(f"Report: {shortened(summary.path / REPORT)}")
-
-
-def print_performance(performance: Performance) -> None:
-    say(wording.positive_class(performance))
-    say()
-    counts = {
-        name: f"{part:,} of {whole:,}" for name, (part, whole) in performance.counts().items()
-    }
-    print_table(
-        ("Score", "Value (95% interval)", "Cases"),
+        ("Score", "Value (95% interval)", "Cases" if counts else ""),
         (
             (SCORE_TITLES[name], performance.scores[name] or "unknown", counts.get(name, ""))
-            for name in performance.headline()
+            for name in main_scores(performance)
         ),
     )
+    say(" ".join(wording.decisions(scores)))
+    rivals = {n: rival for n, rival in scores.assessment.baselines.items() if n not in _GUESSES}
+    print_comparisons(rivals, wording.divisions(scores), performance)
+    for alert in summary.alerts:
+        say(f"The run before, on the new rows: {alert}", style="red")
+    if summary.changed_decisions:
+        say(str(summary.changed_decisions))
+    redraw = Store(summary.path.parents[1]).command("report", summary.run_id)
+    say_unbroken(f"Report: {shortened(summary.path / REPORT) if is_current(run) else redraw}")
+
+
+def main_scores(performance: Performance) -> list[str]:
+    return [name for name in performance.headline() if name not in _LEFT_TO_THE_REPORT]
+
+
+def print_comparisons(
+    rivals: Mapping[str, Baseline], divisions: Mapping[str, list[Part]], whole: Performance
+) -> None:
+    for name, rival in rivals.items():
+        say(wording.comparison(name, rival))
+    for title, parts in divisions.items():
+        say(f"{title}: {wording.spread(parts, whole.skill)}")
+
+
+def print_classes(performance: Performance) -> None:
+    """What `show` has room for, beyond the summary."""
     say()
-    print_table(
-        ("Class", "Cases", "Recall", "Precision"),
-        (
-            (name, f"{scores.cases:,}", scores.recall or "", scores.precision or "")
-            for name, scores in performance.classes.items()
-        ),
-    )
-    say()
-    say(wording.flags(performance))
-
-
-def _strongest(run: Run) -> str:
-    features = [column for column in run.table.columns if column.correlation is not None]
-    features.sort(key=lambda column: -(column.correlation or 0))
-    return ", ".join(f"{column.name} (r = {column.correlation:.2f})" for column in features[:2])
-
-
-def print_confusion(performance: Performance) -> None:
-    if len(performance.classes) <= _CLASSES_IN_A_MATRIX:
-        say()
-        rows = zip(performance.classes, performance.confusion, strict=True)
+    names = wording.class_names(performance)
+    if 0 < len(names) <= _CLASSES_LISTED:
         print_table(
-            ("True \\ predicted", *performance.classes), ([name, *row] for name, row in rows)
+            ("Class", "Cases", "Recall", "Precision"),
+            (
+                (names[name], f"{scores.cases:,}", scores.recall or "", scores.precision or "")
+                for name, scores in performance.classes.items()
+            ),
         )
+    say(wording.flags(performance))
 
 
 def print_next_step(summary: RunSummary) -> None:
     """End on a command to paste: for a held run the override, else a prediction."""
     store, run = Store(summary.path.parents[1]), Run(summary.path)
     if summary.status == "held":
-        say("\nCorrect the table and train again. Only if it is right after all:")
+        say("Correct the table and train again. Only if it is right after all:")
         say_unbroken(store.command("promote", summary.run_id))
         return
     which = ["--name", summary.name] if len(store.lineages()) > 1 else []
-    say("\nTry it, then put your new cases in place of these:")
+    say("Try it, then put your new cases in place of these:")
     say_unbroken(store.command("predict", *_cases_at_hand(run, store), *which))
 
 

@@ -36,7 +36,7 @@ def show(
     json: JsonOption = False,
 ) -> None:
     """Describe a run: its model, held-out scores and baselines."""
-    from knnflow.cli.describing import describe
+    from knnflow.cli.describing import describe, print_classes
     from knnflow.store.store import Store
     from knnflow.store.summary import RunSummary
 
@@ -50,6 +50,7 @@ def show(
         print_json(summary.as_dict() | details | found.scores.model_dump(mode="json"))
         return
     describe(summary)
+    print_classes(found.scores.assessment.performance)
     for text in summary.notes:
         say(f"Note: {text}")
 
@@ -75,15 +76,14 @@ def report(
     store: StoreOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Print the path of a run's HTML report."""
+    """Print the path of a run's HTML report, which shows its status today."""
     import webbrowser
 
-    from knnflow.store.run import REPORT
+    from knnflow.report.redrawing import current_report
     from knnflow.store.store import Store
 
     found = Store(store).run(run, name)
-    found.read(REPORT)
-    path = found.path / REPORT
+    path = current_report(found)
     print_json({"run_id": found.run_id, "path": str(path)}) if json else say_unbroken(str(path))
     if open and not webbrowser.open(path.as_uri()):
         note("No browser was found. Open the file yourself.")

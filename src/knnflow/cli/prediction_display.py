@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from knnflow.cli.output import note, print_table, say, say_unbroken
+from knnflow.evaluation.scores.summary import percent
 from knnflow.prediction.explanation import NEAREST, Explanation, Neighbour, neighbour_name
 from knnflow.prediction.flags import in_words
 from knnflow.prediction.outputs.handout import nearest_in_words
 from knnflow.prediction.predictions import Predictions
-from knnflow.prediction.wording import as_recorded, percent
+from knnflow.prediction.wording import as_recorded
 
 _MOST_CASES = 1_000
 

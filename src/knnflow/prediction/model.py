@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
@@ -14,10 +14,9 @@ from knnflow.config.loading import prediction_settings
 from knnflow.config.settings import Read
 from knnflow.config.threads import thread_count
 from knnflow.dataset.new_cases import Batch, read_new_cases
-from knnflow.dataset.sources import Given
+from knnflow.dataset.sources import Given, locate
 from knnflow.dataset.values.cells import Texts
 from knnflow.errors import InputError
-from knnflow.evaluation.scores.summary import Performance
 from knnflow.model.answers import Answers
 from knnflow.model.cases import Cases
 from knnflow.model.predictor import Predictor
@@ -27,12 +26,14 @@ from knnflow.prediction.explanation import EXPLANATION_COLUMNS, Explainer
 from knnflow.prediction.flags import Flagger
 from knnflow.prediction.outcomes import Outcome, outcome_of
 from knnflow.prediction.predictions import Predictions
-from knnflow.prediction.scoring import score_batches
 from knnflow.store.identifiers import Identifiers
 from knnflow.store.model_files import read_model
 from knnflow.store.run import REPORT, Run
 from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
+
+if TYPE_CHECKING:
+    from knnflow.evaluation.scores.external import Evaluation
 
 Tell = Callable[[str], None]
 Explain = bool | Literal["all"]
@@ -115,14 +116,32 @@ class Model:
         return (part.table() for part in self.predictions(cases, explain, carry, read, tell))
 
     def evaluate(
-        self, cases: Given, *, read: HowToRead = None, tell: Tell = _LOG.warning
-    ) -> Performance:
-        """Score the model on labelled cases. Notes go to `tell`, by default the log.
+        self,
+        cases: Given,
+        *,
+        subgroup: str | Sequence[str] = (),
+        against: str | Sequence[str] = (),
+        output: str | os.PathLike[str] | None = None,
+        read: HowToRead = None,
+        tell: Tell = _LOG.warning,
+    ) -> "Evaluation":
+        """Score the model on labelled cases, beside its own held-out scores.
+
+        `subgroup` names columns to score by, and `against` columns of other predictions to
+        compare with. `output` is an HTML file for the report. Notes go to `tell`, by default
+        the log.
 
         >>> load().evaluate("audited.csv").scores["sensitivity"].value  # doctest: +SKIP
         """
-        answered = self.answered(cases, read, tell, labelled=True)
-        return score_batches(self.predictor, self.identifiers.ids or [], answered, tell)
+        from knnflow.prediction.scoring import evaluate_cases
+
+        located = locate(cases, _as_settings(read).query)
+        wanted = {"subgroups": _names(subgroup), "numbers": _names(against)}
+        answered = self.answered(located, read, tell, labelled=True, **wanted)
+        evaluation = evaluate_cases(self, located.name, answered, output)
+        for caveat in evaluation.caveats:
+            tell(caveat)
+        return evaluation
 
     def predictions(
         self,
@@ -133,8 +152,7 @@ class Model:
         tell: Tell,
     ) -> Iterator[Predictions]:
         """What every form of output is made from."""
-        carry = [carry] if isinstance(carry, str) else carry
-        for batch, answers in self.answered(cases, read, tell, carry=carry):
+        for batch, answers in self.answered(cases, read, tell, carry=_names(carry)):
             given = self._given(batch)
             flags = self._flagger.texts(batch.cases, answers, {"": batch.breaks_rules})
             whole = Predictions(
@@ -230,6 +248,10 @@ def load(
     >>> model.predict("data/wdbc_cases.csv")  # doctest: +SKIP
     """
     return Model.of(Store(store).run(run, name, moment(as_of)), n_jobs)
+
+
+def _names(columns: str | Sequence[str]) -> Sequence[str]:
+    return [columns] if isinstance(columns, str) else columns
 
 
 def _as_settings(read: HowToRead) -> Read:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from knnflow.evaluation.scores.summary import percent
 from knnflow.model.answers import NO_PREDICTION, AmountAnswers, Answers, ClassAnswers
 from knnflow.model.cases import Floats, Ints
 from knnflow.model.predictor import Neighbours, Predictor
 from knnflow.model.targets import Amounts, Labels
-from knnflow.prediction.wording import percent, rounded
+from knnflow.prediction.wording import rounded
 
 TEXT = pd.StringDtype(na_value=np.nan)
 

@@ -7,17 +7,6 @@ import numpy as np
 Value = float | str | None
 """A cell in its original units. None is missing."""
 
-_SMALLEST_SHOWN = 0.001
-
-
-def percent(chance: float) -> str:
-    """A probability, which is never rounded to certainty."""
-    if 0 < chance < _SMALLEST_SHOWN:
-        return f"<{_SMALLEST_SHOWN:.1%}"
-    if 1 - _SMALLEST_SHOWN < chance < 1:
-        return f">{1 - _SMALLEST_SHOWN:.1%}"
-    return f"{chance:.1%}"
-
 
 def rounded(number: float, digits: int = 3) -> str:
     """So many significant digits, or all of those before the point, and no exponent."""

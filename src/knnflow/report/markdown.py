@@ -14,23 +14,24 @@ _LEADERS = 20
 
 
 def summary(run: RunSummary, scores: ScoresRecord) -> str:
-    performance, baselines = scores.assessment.performance, scores.assessment.baselines
+    performance, divisions = scores.assessment.performance, wording.divisions(scores)
     paragraphs = [
         f"## {_escaped(run.name)}: {run.status}",
         *(f"**Held.** {_escaped(reason)}" for reason in run.reasons),
-        _escaped(f"Run {run.run_id}: {run.best}."),
-        _escaped(f"{run.rows:,} rows. Features: {listing(run.features)}."),
-        _escaped(f"{wording.how_scored(scores)} {wording.positive_class(performance)}"),
+        _escaped(
+            f"Run {run.run_id} predicts {wording.predicts(scores)}. It learned from {run.rows:,} "
+            f"rows, in the columns {listing(run.features)}. Model: {wording.model(run.members)}."
+        ),
+        _escaped(f"Held-out scores, by {wording.how_scored(scores)}:"),
         _table(
             ("Score", "Value (95% interval)"),
             [(SCORE_TITLES[name], performance.scores[name]) for name in performance.headline()],
         ),
-        _table(
-            ("Baseline", "Skill", "Verdict"),
-            [
-                (name, rival.scores[performance.skill], rival.verdict)
-                for name, rival in baselines.items()
-            ],
+        _escaped(" ".join(wording.decisions(scores))),
+        *(wording.comparison(*rival) for rival in scores.assessment.baselines.items()),
+        *(
+            _escaped(f"{title}: {wording.spread(parts, performance.skill)}")
+            for title, parts in divisions.items()
         ),
     ]
     return "\n\n".join(paragraphs)

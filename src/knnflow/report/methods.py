@@ -1,131 +1,168 @@
-"""The methods paragraph, and the command that repeats a run."""
+"""The methods of a run in words fit for a paper, and the command that repeats it."""
 
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from pathlib import PurePath
+from typing import Any
 
 from knnflow.config.loading import changed_from_defaults
 from knnflow.errors import listing
-from knnflow.evaluation.scores.summary import SCORE_TITLES
+from knnflow.evaluation.scores.outcomes import FOLD_DEPENDENCE
+from knnflow.evaluation.scores.summary import SCORE_TITLES, Performance, percent
+from knnflow.model.recipe import Recipe
+from knnflow.report import wording
+from knnflow.report.view import RunView
+from knnflow.store.details import ScoresRecord
 from knnflow.store.records import Manifest
-from knnflow.store.training import Training
 
 SPACES = {
     "standard": "plain z-scores",
-    "relevance": "z-scores weighted by their correlation with the label",
+    "relevance": "z-scores weighted by their correlation with the outcome",
     "pca": "the principal components that hold 95% of the variance",
     "whitened": "z-scores whitened by the shrunk within-class covariance",
     "discriminant": "relevance-weighted z-scores with Fisher's discriminant directions added",
     "local": "a discriminant metric learned from near neighbours of the same and of other classes",
     "blended": "a sum of the relevance, Fisher's discriminant and local discriminant metrics",
+    "risk": "each column's effect in a penalised additive model, and the sum of those effects",
+    "forest": "the leaves that rows share in a forest of decision trees",
 }
 _FILES_NAMED = 60
-_OPTIONS = ("target", "positive", "id", "group", "min_sensitivity")
+_OPTIONS = ("target", "positive", "id", "group", "time", "site", "threshold", "min_sensitivity")
 
 
-def _space_in_words(space: str) -> str:
+def space_in_words(space: str) -> str:
     kind = space.removeprefix("log-")
-    return SPACES[kind] + ("" if kind == space else ", after a log transform of skewed features")
+    return SPACES[kind] + ("" if kind == space else ", after a log transform of skewed columns")
 
 
-def paragraph(training: Training, manifest: Manifest) -> str:
-    parts = (_data, _preparation, _search, _decision, _assessment)
-    return " ".join(sentence for part in parts for sentence in part(training, manifest))
+def neighbours(recipe: Recipe | Mapping[str, Any]) -> str:
+    """Of a member, or of a row of the grid."""
+    if not isinstance(recipe, Recipe):
+        recipe = Recipe(**{field.name: recipe[field.name] for field in fields(Recipe)})
+    return recipe.neighbours
 
 
-def command(manifest: Manifest) -> str:
+def criterion(view: RunView) -> str:
+    """The score by which the search compared its candidates."""
+    if not view.manifest.classes:
+        return "Mean squared error"
+    return SCORE_TITLES[view.manifest.settings["search"]["score"]]
+
+
+def source_names(run: Manifest) -> list[str]:
+    return [without_folder(source.name) for source in run.sources]
+
+
+def without_folder(source: str) -> str:
+    return source if "://" in source else PurePath(source).name
+
+
+def command(run: Manifest, scores: ScoresRecord) -> str:
     # A pattern would match later exports too, so name the files, unless they are too many.
-    files = [source.name for source in manifest.sources]
-    sources = files if len(files) <= _FILES_NAMED else manifest.settings["sources"]
-    words = ["knnflow", "train", *sources, "--name", manifest.name]
-    for key, value in changed_from_defaults(manifest.settings, skip=("sources", "name")).items():
+    files = [source.name for source in run.sources]
+    sources = files if len(files) <= _FILES_NAMED else run.settings["sources"]
+    words = ["knnflow", "train", *sources, "--name", run.name]
+    kept = {"threshold": scores.threshold} if scores.threshold_basis == "kept" else {}
+    for key, value in changed_from_defaults(run.settings | kept, skip=("sources", "name")).items():
         if key in _OPTIONS:
             words.append(f"--{key.replace('_', '-')}={value}")
         elif key == "drop":
             words += [f"--drop={column}" for column in value]
-        elif not key.startswith(("notify.", "compute.")):
+        elif value is not None and not key.startswith(("notify.", "compute.")):
             words += ["--set", f"{key}={json.dumps(value, ensure_ascii=False)}"]
     return shlex.join([*words, "--force"])
 
 
-def _data(training: Training, manifest: Manifest) -> Iterator[str]:
-    counts = listing(f"{name}: {n:,}" for name, n in training.table_record.class_counts.items())
+def paragraphs(view: RunView) -> list[str]:
+    parts = (_preparation, _search, _assessment)
+    return [" ".join(part(view)) for part in parts]
+
+
+def scoring(performance: Performance, dependence: float) -> Iterator[str]:
+    """How the scores and their intervals were worked out."""
+    if performance.positive is not None:
+        yield (
+            "Calibration is given as observed over expected events, and as the slope of a logistic "
+            "regression of the outcome on the predicted log odds. Net benefit counts a false alarm "
+            "at the odds of the threshold."
+        )
+    kinds = "Wilson's for shares, Newcombe's for ROC AUC, and otherwise from" * bool(
+        performance.classes
+    )
+    widening = f", and variances were multiplied by {dependence:g} since folds share training rows"
     yield (
-        f"A k-nearest-neighbour classifier was developed with knnflow "
-        f"{manifest.versions['knnflow']} on {manifest.rows:,} labelled cases ({counts}) and "
-        f"{len(training.sample.columns):,} candidate features."
+        f"Intervals are 95%: {kinds or 'all come from'} robust standard errors. Patients are the "
+        f"independent units{widening * (dependence > 1)}."
     )
 
 
-def _preparation(training: Training, manifest: Manifest) -> Iterator[str]:
-    features = [column for column in training.table.columns if column.role == "feature"]
-    if any(column.missing for column in features):
-        yield "Missing values were imputed by the median or, for categories, by their shares."
-    if any(column.categories for column in training.sample.cases.columns):
-        yield "Categories were one-hot encoded."
-    measure = "absolute Pearson correlation" if len(manifest.classes) == 2 else "correlation ratio"
-    yield f"Features were selected by their {measure} with the label, and standardised."
-    yield "All of this was fitted within each training fold."
+def _preparation(view: RunView) -> Iterator[str]:
+    run, performance, data = view.manifest, view.scores.assessment.performance, view.patient_data
+    yield (
+        f"A k-nearest-neighbour model of {wording.predicts(view.scores)} was developed with "
+        f"knnflow {run.versions['knnflow']} on {run.rows:,} cases."
+    )
+    if data:
+        features = [column for column in data.table.columns if column.role == "feature"]
+        if (events := data.table.class_counts.get(performance.positive or "")) is not None:
+            yield f"Of these, {events:,} ({percent(events / run.rows)}) were positive."
+        yield f"There were {len(features):,} candidate predictors."
+        if any(column.missing for column in features):
+            yield "No row was dropped for a missing value: each space imputes or encodes it."
+    measure = "correlation ratio" if len(run.classes) > 2 else "absolute Pearson correlation"
+    if any(member.min_correlation for member in view.manifest.panel):
+        yield f"Predictors were selected by their {measure} with the outcome."
+    yield "Encoding, scaling and all else that is learned were fitted within each training fold."
 
 
-def _search(training: Training, manifest: Manifest) -> Iterator[str]:
-    search, scores, best = training.plan.search, training.scores, manifest.best
+def _search(view: RunView) -> Iterator[str]:
+    scores, grid, members = view.scores, view.grid, view.manifest.panel
     if scores.candidates > 1:
-        axes = {
-            "k": search.k,
-            "distances": search.distances,
-            "votes": search.weights,
-            "minimum correlations": [f"{minimum:g}" for minimum in search.min_correlations],
-            "feature spaces": search.spaces,
-        }
-        grid = "; ".join(f"{name}: {listing(values, 20)}" for name, values in axes.items())
+        axes = {"k": "k", "distance": "distances", "weights": "votes", "space": "spaces"}
+        axes["min_correlation"] = "least correlations"
+        values = "; ".join(f"{a}: {listing(sorted(set(grid[c])), 20)}" for c, a in axes.items())
         yield (
-            f"A grid of {scores.candidates:,} candidates ({grid}) was compared by "
-            f"{SCORE_TITLES[search.score]} in {scores.repeats} x {scores.folds}-fold "
-            "stratified cross-validation."
+            f"A grid of {scores.candidates:,} candidates ({values}) was compared in "
+            f"{scores.folds}-fold stratified cross-validation (criterion: {criterion(view)})."
         )
-    if training.tuning.screening:
+    if "screening" in set(grid["stage"]):
         yield "The grid was first screened on a sample, and its best setups compared on all rows."
+    if len(members) > 1:
+        yield f"The final model blends {len(members)} of them, weighted by held-out predictions."
     yield (
-        f"The final model used {best.neighbours} and {len(manifest.features):,} features "
-        f"(minimum correlation {best.min_correlation:g}), with distances measured in "
-        f"{_space_in_words(best.space)}."
+        f"{'Its heaviest member' if len(members) > 1 else 'The final model'} uses "
+        f"{members[0].neighbours}, and measures similarity by {space_in_words(members[0].space)}."
     )
-
-
-def _decision(training: Training, manifest: Manifest) -> Iterator[str]:
-    plan = training.plan
-    if plan.calibrate:
-        yield "Vote shares were calibrated by multinomial logistic scaling on held-out predictions."
-    else:
-        yield "Vote shares were not calibrated."
-    if plan.min_sensitivity:
-        yield (
-            f"The threshold ({manifest.decision_threshold:.3g}) was set on held-out predictions "
-            f"for a sensitivity of {plan.min_sensitivity:g}."
-        )
-    yield (
-        "Cases were flagged as uncertain by a class-conditional conformal rule at the "
-        f"{plan.confidence:.0%} level."
+    votes = "Vote shares" if view.manifest.classes else "The neighbours' means"
+    yield f"{votes} were " + (
+        "calibrated on held-out cases." if scores.calibrated else "not calibrated."
     )
+    if not view.manifest.classes:
+        yield "Prediction intervals are conformal, from held-out errors."
+    if scores.threshold is not None or scores.prevalence:
+        yield from wording.decisions(scores)
 
 
-def _assessment(training: Training, manifest: Manifest) -> Iterator[str]:
-    scores, performance = training.scores, training.scores.assessment.performance
+def _assessment(view: RunView) -> Iterator[str]:
+    scores, assessment = view.scores, view.scores.assessment
+    performance = assessment.performance
     yield (
-        f"Performance was estimated on {performance.cases:,} held-out cases by nested "
-        f"cross-validation ({scores.repeats} x {scores.folds} outer folds, {scores.folds} inner "
-        f"folds, seed {training.plan.seed}), repeating the whole procedure in each outer fold."
+        f"Performance was estimated by {wording.how_scored(scores)} (seed "
+        f"{view.manifest.settings['seed']}), repeating the whole procedure in each outer fold."
     )
     if performance.patients < performance.cases:
         yield "Rows of one patient, and duplicated rows, were kept in the same fold."
-    widening = training.held_out.outcomes.dependence
-    yield (
-        "ROC AUC was computed within folds, and other scores from the pooled predictions, with 95% "
-        "intervals (Wilson; Newcombe for ROC AUC) whose sample size is the number of patients"
-        + (
-            f", divided by about {widening:g} for the dependence between folds."
-            if widening > 1
-            else "."
-        )
-    )
+    if performance.classes:
+        yield "ROC AUC was computed within folds, and other scores from the pooled predictions."
+    yield from scoring(performance, FOLD_DEPENDENCE)
+    delong = ", by DeLong's method for ROC AUC" * bool(performance.classes)
+    if view.manifest.format > 1:
+        yield f"Differences from the simpler models are paired on the same folds{delong}."
+    if assessment.validation.time:
+        yield "For temporal validation, the procedure was repeated on the rows before each period."
+    if assessment.validation.site:
+        yield "For internal-external validation, it was repeated without each site."
+    if assessment.validation.time or assessment.validation.site:
+        yield "No patient stood on both sides of such a split."

@@ -10,10 +10,11 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from knnflow.errors import KnnflowError
+from knnflow.report.redrawing import current_page
 from knnflow.server.password import has_password
 from knnflow.server.states import LINE_LABEL
 from knnflow.store.lineage import Lineage
-from knnflow.store.run import REPORT, Run
+from knnflow.store.run import Run
 
 _PRIVATE = {"Cache-Control": "no-store", "X-Frame-Options": "DENY"}
 
@@ -54,7 +55,7 @@ async def _answer(request: Request) -> Response:
     if lineage is None or run_id not in lineage.run_ids():
         return PlainTextResponse("That run is not in its store. It may have been pruned.", 404)
     try:
-        page = await asyncio.to_thread(_drawn, Run(lineage.path / run_id))
+        page = await asyncio.to_thread(current_page, Run(lineage.path / run_id))
     except KnnflowError as error:
         return PlainTextResponse(str(error), 410)
     return HTMLResponse(page, headers=_PRIVATE)
@@ -69,7 +70,3 @@ async def _lineage_of_flow_run(request: Request) -> Lineage | None:
         )
     folder = answer.json().get("labels", {}).get(LINE_LABEL)
     return Lineage(Path(folder)) if folder else None
-
-
-def _drawn(run: Run) -> bytes:
-    return run.read(REPORT)

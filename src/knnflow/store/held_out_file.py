@@ -60,7 +60,7 @@ def read_held_out(
     else:
         truth = Amounts(column("outcome") * 1.0)
         answers = AmountAnswers(flags, *(column(n) * 1.0 for n in ("prediction", "low", "high")))
-    design = (column(name) for name in ("patient", "fold", "repeat"))
+    design = column("patient"), column("fold"), column("repeat")
     stakes = column("threshold", np.nan), column("weight", 1.0)
     return Outcomes(truth, answers, *design, *stakes), column("row")
 

@@ -83,6 +83,11 @@ class Manifest(Versioned):
     files: dict[str, str] = {}
 
     @property
+    def panel(self) -> list[Member]:
+        """The members, heaviest first. Format 1 had a single winner."""
+        return self.members or [Member(**vars(self.best), weight=1.0)]
+
+    @property
     def fingerprint(self) -> str:
         return self.content_sha256 + self.method_sha256
 

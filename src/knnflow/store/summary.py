@@ -2,13 +2,22 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from knnflow.evaluation.monitoring.checkup import ChangedDecisions
-from knnflow.evaluation.scores.summary import Estimate, Scores, Validation
+from knnflow.evaluation.scores.summary import (
+    Estimate,
+    Scores,
+    Validation,
+    notebook_html,
+    score_frame,
+)
 from knnflow.model.recipe import Member, Recipe
 from knnflow.store.lineage import Lineage
 from knnflow.store.run import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Status = Literal["promoted", "held", "unchanged"]
 
@@ -60,7 +69,7 @@ class RunSummary:
             positive=manifest.positive,
             features=manifest.features,
             best=manifest.best,
-            members=manifest.members or [Member(**vars(manifest.best), weight=1.0)],
+            members=manifest.panel,
             decision_threshold=manifest.decision_threshold,
             scores=manifest.scores,
             validation=run.scores.assessment.validation,
@@ -70,6 +79,15 @@ class RunSummary:
             changed_decisions=manifest.changed_decisions,
             erased=manifest.erased is not None,
         )
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each held-out score, with its `value` and the ends `low` and `high`."""
+        return score_frame(self.scores)
+
+    def _repr_html_(self) -> str:
+        about = f"Run {self.run_id} of {self.name}: {self.status}. It has {self.rows:,} rows."
+        remarks = [about, *self.reasons, *self.alerts, "Held-out scores, with 95% intervals:"]
+        return notebook_html(remarks, self.to_frame())
 
     def as_dict(self) -> dict[str, Any]:
         """The same as JSON-safe data."""

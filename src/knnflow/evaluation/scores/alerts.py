@@ -1,6 +1,7 @@
 """What a reader of some scores must be told: that they have moved, or rest on too little."""
 
 from collections.abc import Iterator
+from statistics import NormalDist
 
 from knnflow.evaluation.scores.summary import SCORES, Estimate, Performance, Scores, Z, figure
 
@@ -19,7 +20,23 @@ _ENOUGH_IN_A_CLASS = 20
 
 def clear_changes(held_out: Scores, found: Scores, sigmas: float = SIGMAS) -> list[str]:
     """Sentences on how discrimination or calibration differs clearly from the held-out figures."""
-    return [*_discrimination(held_out, found, sigmas), *_calibration(held_out, found, sigmas)]
+    return [
+        *(f"Discrimination has clearly fallen: {how}" for how in _falls(held_out, found, sigmas)),
+        *(f"Calibration has clearly moved: {how}" for how in _strays(held_out, found, sigmas)),
+    ]
+
+
+def clear_differences(whole: Scores, part: Scores, parts: int) -> list[str]:
+    """The same for one of so many periods, sites or subgroups, each a chance of a false alert."""
+    normal = NormalDist()
+    sigmas = -normal.inv_cdf(normal.cdf(-SIGMAS) / parts)
+    return [
+        *(
+            f"Discrimination is clearly lower: {how}"
+            for how in _falls(whole, part, sigmas, "in all")
+        ),
+        *(f"Calibration is clearly off: {how}" for how in _strays(whole, part, sigmas, "in all")),
+    ]
 
 
 def few_cases(performance: Performance) -> list[str]:
@@ -49,44 +66,35 @@ def unscored_note(rows: int) -> list[str]:
     return [note] if rows else []
 
 
-def _discrimination(held_out: Scores, found: Scores, sigmas: float) -> Iterator[str]:
+def _falls(known: Scores, found: Scores, sigmas: float, where: str = "held out") -> Iterator[str]:
     for name in ("roc_auc", "r2"):
-        before, now = held_out.get(name), found.get(name)
+        before, now = known.get(name), found.get(name)
         if before and now and _movement(before, now, _SKILL_MARGIN, sigmas) < 0:
-            yield (
-                f"Discrimination has clearly fallen: {SCORES[name].title} is {now}, "
-                f"against {before.value:.3f} held out."
-            )
+            yield f"{SCORES[name].title} is {now}, against {before.value:.3f} {where}."
 
 
-def _calibration(held_out: Scores, found: Scores, sigmas: float) -> Iterator[str]:
+def _strays(known: Scores, found: Scores, sigmas: float, where: str = "held out") -> Iterator[str]:
     def strayed(name: str, margin: float) -> Estimate | None:
-        """The score, if it has left both its held-out value and its ideal one."""
+        """The score, if it has left both its known value and its ideal one."""
         now, ideal = found.get(name), SCORES[name].ideal or 0.0
-        marks = (Estimate(ideal, ideal, ideal), held_out.get(name))
+        marks = (Estimate(ideal, ideal, ideal), known.get(name))
         return now if now and all(_movement(m, now, margin, sigmas) for m in marks if m) else None
 
     if ratio := strayed("observed_expected", _RATIO_MARGIN):
-        yield (
-            f"Calibration has clearly moved: observed over expected is {ratio}, so the risks "
-            f"are too {'low' if ratio.value > 1 else 'high'}."
-        )
-    rmse = held_out.get("rmse")
+        side = "low" if ratio.value > 1 else "high"
+        yield f"observed over expected is {ratio}, so the risks are too {side}."
+    rmse = known.get("rmse")
     if rmse and (bias := strayed("mean_error", _BIAS_MARGIN * rmse.value)):
-        yield (
-            f"Calibration has clearly moved: predictions are too "
-            f"{'low' if bias.value > 0 else 'high'} by {figure(abs(bias.value))} on average."
-        )
+        side = "low" if bias.value > 0 else "high"
+        yield f"predictions are too {side} by {figure(abs(bias.value))} on average."
     if slope := strayed("calibration_slope", _SLOPE_MARGIN):
-        yield (
-            f"Calibration has clearly moved: the slope is {slope}, so the predictions are too "
-            f"{'extreme' if slope.value < 1 else 'cautious'}."
-        )
-    before, now = held_out.get("coverage"), found.get("coverage")
+        side = "extreme" if slope.value < 1 else "cautious"
+        yield f"the slope is {slope}, so the predictions are too {side}."
+    before, now = known.get("coverage"), found.get("coverage")
     if before and now and _movement(before, now, _COVERAGE_MARGIN, sigmas) < 0:
         yield (
-            f"The prediction intervals are clearly too narrow: they cover {now.value:.0%} of "
-            f"the outcomes, against {before.value:.0%} held out."
+            f"the prediction intervals are too narrow, and cover {now.value:.0%} of the outcomes, "
+            f"against {before.value:.0%} {where}."
         )
 
 

@@ -25,7 +25,7 @@ class _LogisticFit:
 
 
 def observed_over_expected(outcomes: AnyOutcomes, events: Bools, risks: Floats) -> Estimate | None:
-    observed, expected = outcomes.average(events * 1.0), outcomes.average(risks)
+    observed, expected = outcomes.average(events.astype(float)), outcomes.average(risks)
     if expected <= 0:
         return None
     if observed == 0:
@@ -43,7 +43,9 @@ def logistic_slope(outcomes: AnyOutcomes, events: Bools, risks: Floats) -> Estim
     if own.min() >= rest.max() or own.max() <= rest.min():
         return None
     fit = _fit_logistic(outcomes, events, (odds - odds.mean())[:, None] / odds.std())
-    return fit and intervals.normal(
+    if fit is None:
+        return None
+    return intervals.normal(
         float(fit.coefficients[1] / odds.std()), outcomes.error(fit.influences[:, 1] / odds.std())
     )
 

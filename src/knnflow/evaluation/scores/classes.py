@@ -75,10 +75,9 @@ def claims(outcomes: ClassOutcomes) -> tuple[Bools, Floats]:
     return codes == positive, outcomes.expected[:, positive]
 
 
-def benefits(events: Bools, acted: Bools, thresholds: Floats | float) -> Floats:
-    """Each case's net benefit: 1 for a find, less the threshold's odds for a false alarm."""
-    odds = thresholds / np.maximum(1 - np.asarray(thresholds), 1e-9)
-    return np.asarray(acted * np.where(events, 1, -odds))
+def threshold_odds(thresholds: Floats) -> Floats:
+    """What a false alarm costs in net benefit, where a find gains 1."""
+    return np.asarray(thresholds / np.maximum(1 - thresholds, 1e-9))
 
 
 def _scores(outcomes: ClassOutcomes, classes: list[ClassScores]) -> Scores:
@@ -114,7 +113,8 @@ def _risk_scores(outcomes: ClassOutcomes) -> Scores:
     scores["sensitivity"] = outcomes.share(acted, events)
     scores["specificity"] = outcomes.share(cleared, ~events)
     if not np.isnan(outcomes.thresholds).any():
-        scores["net_benefit"] = outcomes.mean(benefits(events, acted, outcomes.thresholds))
+        gains = np.where(events, 1, -threshold_odds(outcomes.thresholds))
+        scores["net_benefit"] = outcomes.mean(acted * gains)
     return scores
 
 

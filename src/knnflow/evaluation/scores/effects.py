@@ -1,6 +1,6 @@
 """The learned effect of the main columns, at the values that occur."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,14 +14,13 @@ _TAIL = 0.02  # The share of values beyond each end of a curve, where little was
 _ROWS = 20_000
 
 
-def effect_curves(predictor: Predictor, ranked: Iterable[str]) -> list[Effect]:
-    """For the first of the `ranked` columns that the model reads."""
-    places = {column.name: place for place, column in enumerate(predictor.columns)}
-    shown = [places[name] for name in ranked if name in places][:_COLUMNS]
+def effect_curves(predictor: Predictor, ranked: Sequence[int]) -> list[Effect]:
+    """For the first of the `ranked` places among the model's columns."""
+    shown = ranked[:_COLUMNS]
     values = thinned(predictor.cases.values, _ROWS)
     grids = [_grid(predictor.columns[place], values[:, place]) for place in shown]
     # A column's effect depends on its own value alone, so one table of cases serves them all.
-    cases = np.full((_POINTS + 1, len(places)), np.nan)
+    cases = np.full((_POINTS + 1, len(predictor.columns)), np.nan)
     for place, grid in zip(shown, grids, strict=True):
         cases[: len(grid), place] = grid
     effects, outputs = (

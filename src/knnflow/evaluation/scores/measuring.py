@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knnflow.evaluation.scores import amounts, classes
-from knnflow.evaluation.scores.alerts import clear_changes
+from knnflow.evaluation.scores.alerts import clear_differences
 from knnflow.evaluation.scores.outcomes import AnyOutcomes
 from knnflow.evaluation.scores.summary import MIN_SHOWN_ROWS, Baseline, Part, Performance
 from knnflow.model.cases import Floats
@@ -58,7 +58,7 @@ def measure_parts(outcomes: AnyOutcomes, names: Names, whole: Performance) -> li
                 observed=own.observed,
                 expected=own.expected,
                 calibration=own.calibration,
-                alerts=clear_changes(whole.scores, own.scores),
+                alerts=clear_differences(whole.scores, own.scores, len(large)),
             )
         )
     return parts

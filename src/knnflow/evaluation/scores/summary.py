@@ -1,8 +1,13 @@
 """Scores as plain data. No numeric library is imported, since listings read these."""
 
+import html
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Z = 1.959964
 """A 95% interval reaches this many standard errors each way."""
@@ -10,12 +15,23 @@ Z = 1.959964
 MIN_SHOWN_ROWS = 5
 """A class, category or subgroup of fewer rows is never named: it could point to a patient."""
 
+_SMALLEST_SHOWN = 0.001
+
 
 def figure(value: float, scale: float | None = None) -> str:
     """A number with the decimals that suit `scale`, which is its own size unless given."""
     size = abs(value) if scale is None else scale
     power = math.floor(math.log10(size)) if size > 1e-12 else 0
     return f"{value:z,.{max(min(3 - power, 3), 1 - power, 0)}f}"
+
+
+def percent(chance: float) -> str:
+    """A probability, which is never rounded to certainty."""
+    if 0 < chance < _SMALLEST_SHOWN:
+        return f"<{_SMALLEST_SHOWN:.1%}"
+    if 1 - _SMALLEST_SHOWN < chance < 1:
+        return f">{1 - _SMALLEST_SHOWN:.1%}"
+    return f"{chance:.1%}"
 
 
 @dataclass(frozen=True)
@@ -50,6 +66,20 @@ Scores = dict[str, Estimate | None]
 """By name. A score is None when the cases cannot give it, as ROC AUC with one class."""
 
 
+def score_frame(scores: Scores) -> "pd.DataFrame":
+    """A row for each score, with its `value` and the `low` and `high` ends of its 95% interval."""
+    import pandas as pd
+
+    rows = [vars(score) if score else {} for score in scores.values()]
+    return pd.DataFrame(rows, pd.Index(list(scores), name="score"), ["value", "low", "high"], float)
+
+
+def notebook_html(remarks: Iterable[str], frame: "pd.DataFrame") -> str:
+    """What a notebook shows of a result."""
+    paragraphs = "".join(f"<p>{html.escape(remark)}</p>" for remark in remarks)
+    return paragraphs + frame.to_html(float_format=figure, na_rep="")
+
+
 class Score(NamedTuple):
     """What a score is called and means, its best value, and what guessing gives."""
 
@@ -74,7 +104,7 @@ SCORES = {
     "specificity": Score("Specificity", "Other cases that are cleared", 1),
     "precision": Score("Precision", "Calls of a class that are right (PPV)", 1),
     "npv": Score("Negative predictive value", "Cleared cases that are truly negative", 1),
-    "net_benefit": Score("Net benefit", "Finds for each case, less the cost of false alarms", 1),
+    "net_benefit": Score("Net benefit", "True alarms per case, less the cost of false ones", 1),
     "accuracy": Score("Accuracy", "Cases that are called right", 1),
     "balanced_accuracy": Score("Balanced accuracy", "The mean of the classes' recalls", 1),
     "recall": Score("Recall", "Cases of a class that are found", 1),
@@ -174,6 +204,24 @@ class Performance:
     def headline(self) -> list[str]:
         return [name for names in self.aspects().values() for name in names]
 
+    def telling(self) -> tuple[str, ...]:
+        """The few scores by which periods, sites and subgroups are compared, best first."""
+        if not self.classes:
+            return "r2", "mean_error", "rmse", "coverage"
+        if self.positive is None:
+            return "roc_auc", "accuracy", "recall", "brier"
+        return "roc_auc", "observed_expected", "calibration_slope", "sensitivity", "specificity"
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each score, with its `value` and the `low` and `high` ends of its interval."""
+        return score_frame(self.scores)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self._remarks(), self.to_frame())
+
+    def _remarks(self) -> list[str]:
+        return [f"Scores of {self.cases:,} cases."]
+
     def counts(self) -> dict[str, tuple[int, int]]:
         """The scores that are a share of cases, as (so many, out of so many)."""
         if not self.classes:
@@ -210,16 +258,12 @@ class Baseline:
         }
 
     @property
-    def wins(self) -> bool:
-        return "worse" in self.verdicts().values()
-
-    @property
     def verdict(self) -> str:
-        """Of the rival, in a few words."""
+        """How our model stands to the rival, in a few words."""
         verdicts = self.verdicts()
         clauses = [
             f"{word} on {' and '.join(titles)}"
-            for ours, word in (("worse", "WINS"), ("better", "loses"))
+            for ours, word in (("worse", "WORSE"), ("better", "better"))
             if (titles := [SCORES[name].title for name in verdicts if verdicts[name] == ours])
         ]
         return "; ".join(clauses) or "no clear difference"

@@ -1,17 +1,37 @@
-const axis = { automargin: true, fixedrange: true, gridcolor: "#e8ecf0", zeroline: false, ticks: "", ticklabelstandoff: 4, title: { standoff: 8 } };
+const axis = {
+  automargin: true, fixedrange: true, gridcolor: "#e8ecf0", zeroline: false, ticks: "", tickangle: 0,
+  ticklabelstandoff: 4, title: { standoff: 8 },
+};
 const template = {
   layout: {
-    font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#1c2430" },
-    colorway: {{ colours | tojson }},
-    margin: { l: 8, r: 14, t: 8, b: 8 },
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#1c2430" },
+    margin: { l: 4, r: 18, t: 10, b: 4 },
     showlegend: false,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    hoverlabel: { bgcolor: "#fff", align: "left" },
     xaxis: axis,
     yaxis: axis,
   },
 };
 
-for (const chart of document.querySelectorAll(".chart")) {
+function draw(chart) {
+  if (!chart.clientWidth || chart.drawnWidth === chart.clientWidth) return;
   const { data, layout } = JSON.parse(chart.nextElementSibling.textContent);
-  Plotly.newPlot(chart, data, { template, ...layout }, { displayModeBar: false, responsive: true });
+  const [width, height] = [chart.clientWidth, parseInt(chart.style.height)];
+  chart.drawnWidth = width;
+  Plotly.react(chart, data, { template, width, height, ...layout }, { displayModeBar: false });
+  // With a view box, a chart shrinks to fit the paper instead of being cut off.
+  for (const svg of chart.querySelectorAll(".main-svg")) svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
 }
+
+const drawAll = () => document.querySelectorAll(".chart:not(details:not([open]) *)").forEach(draw);
+drawAll();
+addEventListener("resize", () => matchMedia("print").matches || drawAll());
+addEventListener("toggle", drawAll, true);
+
+let folded = [];
+addEventListener("beforeprint", () => {
+  folded = [...document.querySelectorAll("details:not([open])")];
+  for (const details of folded) details.open = true;
+  drawAll();
+});
+addEventListener("afterprint", () => folded.forEach((details) => (details.open = false)));
