@@ -1,10 +1,13 @@
 """Formats whose columns have types: SPSS, Stata, SAS, Parquet and DataFrames."""
 
+import io
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pyreadstat
 import pytest
 
@@ -95,6 +98,13 @@ def test_a_named_index_that_counts_is_a_column(split):
     frame = pd.DataFrame(CASES, pd.RangeIndex(101, 109, name="id"))
     assert split(frame.to_parquet()).columns == {"id": list(range(101, 109))} | CASES
     assert split(frame.rename_axis(None).to_parquet()).columns == CASES
+
+
+def test_damage_to_what_pandas_wrote_beside_the_table_is_reported(split):
+    table = pa.table(CASES).replace_schema_metadata({"pandas": '{"index_columns": [{"na'})
+    pyarrow.parquet.write_table(table, buffer := io.BytesIO())
+    with pytest.raises(InputError, match="damaged"):
+        split(buffer.getvalue())
 
 
 def test_a_short_frame_is_split_as_a_long_one_is(split, monkeypatch):

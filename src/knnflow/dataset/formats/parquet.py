@@ -58,5 +58,5 @@ def _counting_index(schema: pa.Schema, rows: int) -> dict[str, range]:
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError):
+    except (pa.ArrowException, OSError, ValueError, KeyError):  # The last two: pandas' own part.
         raise InputError(f"{name} is a damaged or cut-off Parquet file. Copy it again.") from None
