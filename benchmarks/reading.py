@@ -1,51 +1,71 @@
-"""Reading and validating a clean CSV, against a bare `pandas.read_csv`."""
+"""Reading and validating a clean table in each format, against only loading it into pandas."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 
 from benchmarks.harness import median_seconds, print_table
-from benchmarks.tables import population, write_csv
+from benchmarks.tables import write_csv
 from knnflow.config.settings import TableSettings
 from knnflow.dataset.sources import fetch
 from knnflow.dataset.table import read_training_table
 
-COLUMNS = 30
-SIZES = (100_000, 1_000_000)
-MOST_AGAINST_PANDAS = 1.25
+CASES = [
+    ("csv", 100_000, 30),
+    ("csv", 1_000_000, 30),
+    ("csv", 200, 20_000),
+    ("parquet", 1_000_000, 30),
+    ("xlsx", 20_000, 30),
+    ("sav", 100_000, 30),
+]
+WRITE_AND_LOAD = {
+    "csv": (write_csv, pd.read_csv),
+    "parquet": (pd.DataFrame.to_parquet, pd.read_parquet),
+    "xlsx": (
+        partial(pd.DataFrame.to_excel, index=False, engine="xlsxwriter"),
+        partial(pd.read_excel, engine="calamine"),
+    ),
+    "sav": (pyreadstat.write_sav, pd.read_spss),
+}
 
 
-def measure(path, rows):
+def measurements(rows, columns):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(rows, columns)).round(4)).add_prefix("x")
+    return table.assign(diagnosis=random.choice(["B", "M"], rows))
+
+
+def measure(folder, form, rows, columns):
     """Hashing the file belongs to fetching it, so it is timed apart from reading and validating."""
-    write_csv(population(rows, COLUMNS), path)
+    write, load = WRITE_AND_LOAD[form]
+    write(measurements(rows, columns), path := folder / f"table.{form}")
     settings = TableSettings()
     contenders = {
-        "hashing": lambda: fetch([path], settings.download, path.parent),
+        "hashing": lambda: fetch([path], settings.download, folder),
         "knnflow": lambda: read_training_table(sources, settings),
-        "pandas": lambda: pd.read_csv(path),
+        "pandas": lambda: load(path),
     }
     sources = contenders["hashing"]()
     expected = contenders["pandas"]().drop(columns="diagnosis")
     np.testing.assert_array_equal(contenders["knnflow"]().cases.values, expected)
-    return median_seconds(contenders, repeats=5)
-
-
-def table_row(rows, seconds):
+    seconds = median_seconds(contenders, repeats=5)
     times = [f"{taken:.2f} s" for taken in seconds.values()]
-    return [f"{rows:,} x {COLUMNS}", *times, f"{seconds['knnflow'] / seconds['pandas']:.2f}"]
+    return [
+        form,
+        f"{rows:,} x {columns:,}",
+        *times,
+        f"{seconds['knnflow'] / seconds['pandas']:.2f}",
+    ]
 
 
 def main():
+    header = ["Format", "Table", "Hashing", "Reading and validating", "pandas", "Ratio"]
     with tempfile.TemporaryDirectory() as folder:
-        seconds = {rows: measure(Path(folder) / "table.csv", rows) for rows in SIZES}
-    header = ["Table", "Hashing", "Reading and validating", "pandas.read_csv", "Ratio"]
-    print_table(header, [table_row(rows, seconds[rows]) for rows in SIZES])
-    small, large = (seconds[rows] for rows in SIZES)
-    verdict = "met" if large["knnflow"] <= MOST_AGAINST_PANDAS * large["pandas"] else "missed"
-    print(f"\nThe target, a ratio of at most {MOST_AGAINST_PANDAS} on the larger, is {verdict}.")
-    print(f"Ten times the rows take {large['knnflow'] / small['knnflow']:.1f} times as long.")
+        print_table(header, (measure(Path(folder), *case) for case in CASES))
 
 
 if __name__ == "__main__":
