@@ -187,7 +187,7 @@ def test_the_paired_interval_for_roc_auc_is_delongs():
     wins = [(np.sign(r[events, None] - r[~events]) + 1) / 2 for r in (ours, theirs)]
     gaps = wins[0] - wins[1]
     variance = sum(gaps.mean(axis).var(ddof=1) / gaps.shape[1 - axis] for axis in (0, 1))
-    rival = compare(risk_outcomes(events, ours), both(theirs))
+    rival = compare(risk_outcomes(events, ours), {"": both(theirs)})[""]
     expected = norm.interval(0.95, gaps.mean(), variance**0.5)
     assert ends(rival.differences["roc_auc"]) == pytest.approx(expected, abs=5e-4)
     assert rival.scores["roc_auc"].value == pytest.approx(metrics.roc_auc_score(events, theirs))
@@ -196,7 +196,7 @@ def test_the_paired_interval_for_roc_auc_is_delongs():
 def test_a_rival_that_ranks_better_wins_although_both_call_everyone_well():
     events, risks = cohort(3000)
     blurred = expit(logit(risks) + np.random.default_rng(1).normal(0, 2, 3000)) / 4
-    rival = compare(risk_outcomes(events, blurred), both(np.minimum(risks, 0.49)))
+    rival = compare(risk_outcomes(events, blurred), {"": both(np.minimum(risks, 0.49))})[""]
     assert rival.verdict == "WORSE on ROC AUC and Brier score"
 
 
@@ -252,7 +252,7 @@ def test_the_scores_of_an_amount_agree_with_scikit_learns_and_a_bootstrap():
         return r2(amounts, predicted) - r2(amounts, predicted + 0.5)
 
     assert ends(scores["r2"]) == pytest.approx(bootstrapped(r2, amounts, predicted), abs=0.004)
-    found = compare(outcomes, predicted[:, None] + 0.5).differences["r2"]
+    found = compare(outcomes, {"": predicted[:, None] + 0.5})[""].differences["r2"]
     assert ends(found) == pytest.approx(bootstrapped(gain, amounts, predicted), abs=0.002)
 
 

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
-from knnflow.dataset.writing import as_csv
+from knnflow.dataset.writing import defused
 from knnflow.evaluation.scores.outcomes import (
     AmountOutcomes,
     AnyOutcomes,
@@ -36,7 +38,12 @@ def held_out_csv(outcomes: AnyOutcomes, row_numbers: Ints) -> bytes:
         table["weight"] = outcomes.weights
     table |= {name: on for name, on in outcomes.answers.flags.items() if name in _FLAGS}
     of_kind = _class_columns if isinstance(outcomes.truth, Labels) else _amount_columns
-    return as_csv(pd.DataFrame(table | of_kind(outcomes))).encode()
+    table |= of_kind(outcomes)
+    content = (
+        io.BytesIO()
+    )  # Arrow writes the millions of numbers of many classes ten times as fast.
+    csv.write_csv(pa.table(list(table.values()), list(table)), content)
+    return content.getvalue()
 
 
 def read_held_out(
@@ -67,7 +74,7 @@ def read_held_out(
 
 def _class_columns(outcomes: ClassOutcomes) -> dict[str, Any]:
     truth, answers = outcomes.truth, outcomes.answers
-    names = np.array([*truth.classes, ""], object)
+    names = np.array([*map(defused, truth.classes), ""], object)
     return {
         "diagnosis": names[truth.codes],
         "prediction": names[answers.predicted],

@@ -1,6 +1,7 @@
 """The scores of a model that predicts an amount."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -31,8 +32,12 @@ def performance(outcomes: AmountOutcomes) -> Performance:
     )
 
 
-def comparison(ours: AmountOutcomes, theirs: Floats) -> Baseline:
-    """Judge a rival by its predictions for the same entries, shape (entries, 1)."""
+def comparisons(ours: AmountOutcomes, rivals: Mapping[str, Floats]) -> dict[str, Baseline]:
+    """Judge rivals by their predictions for the same entries, shape (entries, 1)."""
+    return {name: _comparison(ours, theirs) for name, theirs in rivals.items()}
+
+
+def _comparison(ours: AmountOutcomes, theirs: Floats) -> Baseline:
     own, other = (np.abs(ours.truth.values - said[:, 0]) for said in (ours.expected, theirs))
     differences, spread = {}, _squared_deviations(ours)
     if (variance := ours.average(spread)) > 0:

@@ -1,12 +1,13 @@
 """The scores of a model that predicts classes."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from knnflow.evaluation.scores import calibration, intervals
 from knnflow.evaluation.scores.outcomes import ClassOutcomes
-from knnflow.evaluation.scores.ranking import area_influences, roc_auc
+from knnflow.evaluation.scores.ranking import Ranking, ranking
 from knnflow.evaluation.scores.summary import (
     Baseline,
     ClassScores,
@@ -48,20 +49,21 @@ def performance(outcomes: ClassOutcomes) -> Performance:
     )
 
 
-def comparison(ours: ClassOutcomes, theirs: Floats) -> Baseline:
-    """Judge a rival by its probabilities for the same entries, shape (entries, classes)."""
-    errors = _squared_errors(ours, theirs)
-    scores = {"roc_auc": _roc_auc(ours, theirs), "brier": _brier(ours, errors)}
-    differences = {}
-    if (own := _roc_auc(ours, ours.expected)) and (other := scores["roc_auc"]):
-        error = ours.error(_area_influences(ours, ours.expected) - _area_influences(ours, theirs))
-        differences["roc_auc"] = intervals.normal(own.value - other.value, error)
-    differences["brier"] = ours.mean(_squared_errors(ours, ours.expected) - errors)
-    if ours.truth.positive is None:
-        right = theirs.argmax(axis=1) == ours.truth.codes
-        scores["accuracy"] = ours.share(right)
-        differences["accuracy"] = ours.mean(ours.correct * 1.0 - right)
-    return Baseline(scores, differences)
+def comparisons(ours: ClassOutcomes, rivals: Mapping[str, Floats]) -> dict[str, Baseline]:
+    """Judge rivals by their probabilities for the same entries, shape (entries, classes)."""
+    own, own_errors = _ranking(ours, ours.expected), _squared_errors(ours, ours.expected)
+    baselines = {}
+    for name, theirs in rivals.items():
+        other, errors = _ranking(ours, theirs), _squared_errors(ours, theirs)
+        scores = {"roc_auc": other.area if other else None, "brier": _brier(ours, errors)}
+        differences = {"roc_auc": own.lead_over(other, ours)} if own and other else {}
+        differences["brier"] = ours.mean(own_errors - errors)
+        if ours.truth.positive is None:
+            right = theirs.argmax(axis=1) == ours.truth.codes
+            scores["accuracy"] = ours.share(right)
+            differences["accuracy"] = ours.mean(ours.correct * 1.0 - right)
+        baselines[name] = Baseline(scores, differences)
+    return baselines
 
 
 def claims(outcomes: ClassOutcomes) -> tuple[Bools, Floats]:
@@ -82,8 +84,9 @@ def threshold_odds(thresholds: Floats) -> Floats:
 
 def _scores(outcomes: ClassOutcomes, classes: list[ClassScores]) -> Scores:
     truth, scored = outcomes.truth, scored_classes(outcomes.truth)
+    ranked = _ranking(outcomes, outcomes.expected)
     scores = {
-        "roc_auc": _roc_auc(outcomes, outcomes.expected),
+        "roc_auc": ranked.area if ranked else None,
         "brier": _brier(outcomes, _squared_errors(outcomes, outcomes.expected)),
     }
     if truth.positive is not None:
@@ -138,20 +141,8 @@ def _f1(outcomes: ClassOutcomes, code: int) -> Estimate | None:
     return found and Estimate(*(2 * j / (1 + j) for j in (found.value, found.low, found.high)))
 
 
-def _roc_auc(outcomes: ClassOutcomes, probabilities: Floats) -> Estimate | None:
-    areas = [
-        roc_auc(outcomes, outcomes.truth.codes == code, probabilities[:, code])
-        for code in scored_classes(outcomes.truth)
-    ]
-    return _average(areas, overlap=2)
-
-
-def _area_influences(outcomes: ClassOutcomes, probabilities: Floats) -> Floats:
-    each = (
-        area_influences(outcomes, outcomes.truth.codes == code, probabilities[:, code])
-        for code in scored_classes(outcomes.truth)
-    )
-    return np.asarray(np.mean([one for one in each if one is not None], axis=0))
+def _ranking(outcomes: ClassOutcomes, probabilities: Floats) -> Ranking | None:
+    return ranking(outcomes, probabilities, scored_classes(outcomes.truth))
 
 
 def _squared_errors(outcomes: ClassOutcomes, probabilities: Floats) -> Floats:

@@ -57,7 +57,7 @@ def compare_columns(outcomes: AnyOutcomes, columns: Mapping[str, Floats]) -> dic
         if isinstance(ours.truth, Labels):
             _check_risks(name, theirs, ours.truth)
             ours, theirs = _positive_against_rest(ours), np.hstack([1 - theirs, theirs])
-        baselines[name] = compare(ours, theirs)
+        baselines |= compare(ours, {name: theirs})
     return baselines
 
 

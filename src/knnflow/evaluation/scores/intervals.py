@@ -8,6 +8,7 @@ import numpy as np
 from knnflow.evaluation.scores.summary import Estimate, Z
 from knnflow.model.cases import Ints
 
+_HALVINGS = 30
 _LARGEST_RELATIVE_ERROR = 10  # Beyond it an interval says nothing more, and may overflow.
 
 
@@ -26,13 +27,18 @@ def wilson(share: float, size: float) -> Estimate:
 
 def area(value: float, members: float, others: float) -> Estimate:
     """Newcombe's score interval for ROC AUC, which stays wide for a perfect area on few cases."""
-    areas = np.linspace(0, 1, 20_001)
-    shape = (1 - areas) / (2 - areas) + areas / (1 + areas)
-    variances = (
-        areas * (1 - areas) * (1 + ((members + others) / 2 - 1) * shape) / (members * others)
-    )
-    inside = np.append(areas[(areas - value) ** 2 <= Z * Z * variances], value)
-    return Estimate(value, float(inside.min()), float(inside.max()))
+    half = (members + others) / 2
+
+    def end(outside: float) -> float:
+        inside = value
+        for _ in range(_HALVINGS):
+            a = (inside + outside) / 2
+            shape = 1 + (half - 1) * ((1 - a) / (2 - a) + a / (1 + a))
+            is_inside = (a - value) ** 2 <= Z * Z * a * (1 - a) * shape / (members * others)
+            inside, outside = (a, outside) if is_inside else (inside, a)
+        return inside
+
+    return Estimate(value, end(0.0), end(1.0))
 
 
 def normal(value: float, error: float) -> Estimate:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from knnflow.evaluation.scores import amounts, classes
 from knnflow.evaluation.scores.alerts import clear_differences
-from knnflow.evaluation.scores.outcomes import AnyOutcomes
+from knnflow.evaluation.scores.outcomes import AnyOutcomes, patients_in
 from knnflow.evaluation.scores.summary import MIN_SHOWN_ROWS, Baseline, Part, Performance
 from knnflow.model.cases import Floats
 from knnflow.model.predictor import Predictor
@@ -22,12 +22,12 @@ Names = NDArray[np.object_]
 
 class _Scorer(NamedTuple):
     performance: Callable[[AnyOutcomes], Performance]
-    comparison: Callable[[AnyOutcomes, Floats], Baseline]
+    comparisons: Callable[[AnyOutcomes, Mapping[str, Floats]], dict[str, Baseline]]
 
 
 _SCORERS = {
-    Labels: _Scorer(classes.performance, classes.comparison),
-    Amounts: _Scorer(amounts.performance, amounts.comparison),
+    Labels: _Scorer(classes.performance, classes.comparisons),
+    Amounts: _Scorer(amounts.performance, amounts.comparisons),
 }
 
 
@@ -36,16 +36,15 @@ def measure(outcomes: AnyOutcomes) -> Performance:
     return _SCORERS[type(outcomes.truth)].performance(outcomes)
 
 
-def compare(ours: AnyOutcomes, theirs: Floats) -> Baseline:
-    """Set a rival's estimates for the same entries, shape (entries, outputs), against ours."""
-    return _SCORERS[type(ours.truth)].comparison(ours, theirs)
+def compare(ours: AnyOutcomes, rivals: Mapping[str, Floats]) -> dict[str, Baseline]:
+    """Set each rival's estimates for the same entries, shape (entries, outputs), against ours."""
+    return _SCORERS[type(ours.truth)].comparisons(ours, rivals)
 
 
 def measure_parts(outcomes: AnyOutcomes, names: Names, whole: Performance) -> list[Part]:
     """The scores of the entries that share a name, each judged against `whole`."""
     found, codes, sizes = np.unique(names.astype(str), return_inverse=True, return_counts=True)
-    pairs = np.unique(np.column_stack([codes, outcomes.patients]), axis=0)
-    large = np.flatnonzero(np.bincount(pairs[:, 0]) >= MIN_SHOWN_ROWS)
+    large = np.flatnonzero(patients_in(codes, outcomes.patients) >= MIN_SHOWN_ROWS)
     parts = []
     for code in np.sort(large[np.argsort(-sizes[large], kind="stable")[:MOST_PARTS]]):
         own = measure(outcomes.take(np.flatnonzero(codes == code)))

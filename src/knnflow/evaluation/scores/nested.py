@@ -89,10 +89,9 @@ def cross_validate(sample: Sample, plan: Plan, workers: Workers) -> HeldOut:
         rows=rows,
         selected=np.mean([result.used for result in results], axis=0),
         performance=measure(outcomes),
-        baselines={
-            name: compare(outcomes, np.concatenate([result.rivals[name] for result in results]))
-            for name in trial.rivals
-        },
+        baselines=compare(
+            outcomes, {n: np.concatenate([r.rivals[n] for r in results]) for n in trial.rivals}
+        ),
         importance=importance(sample, outcomes, [r.shuffled for r in results if r.shuffled]),
         unscored=int((~scored).sum()),
     )

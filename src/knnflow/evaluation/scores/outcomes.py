@@ -179,6 +179,12 @@ def prevalence_weights(labels: Labels, prevalence: float) -> Floats:
     return weights
 
 
+def patients_in(groups: Ints, patients: Ints) -> Ints:
+    """How many patients each group of rows has, by the group's code."""
+    count = groups.max() + 1
+    return np.bincount(np.unique(patients * count + groups) % count, minlength=count)
+
+
 def representative(patients: Ints, strata: Ints) -> Bools:
     """All rows, but only some of a patient who has so many that they would outweigh all others.
 
@@ -186,6 +192,8 @@ def representative(patients: Ints, strata: Ints) -> Bools:
     number of patients. That many halve the effective size; more would leave next to none.
     """
     kept = np.ones(len(patients), bool)
+    if len(np.unique(patients)) == len(patients):
+        return kept
     for stratum in np.unique(strata):
         rows = np.flatnonzero(strata == stratum)
         _, codes, sizes = np.unique(patients[rows], return_inverse=True, return_counts=True)

@@ -1,46 +1,58 @@
 """ROC AUC, and the paired difference between two models' areas (DeLong's method)."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+
 import numpy as np
 
 from knnflow.evaluation.scores import intervals
-from knnflow.evaluation.scores.outcomes import AnyOutcomes
+from knnflow.evaluation.scores.outcomes import ClassOutcomes
 from knnflow.evaluation.scores.summary import Estimate
 from knnflow.model.cases import Bools, Floats, Ints
 
 
-def roc_auc(outcomes: AnyOutcomes, members: Bools, chances: Floats) -> Estimate | None:
-    if (blocks := _blocks(outcomes, members)) is None:
-        return None
-    beaten, rivals = _placements(chances, members, blocks)
-    sizes = outcomes.size(members), outcomes.size(~members)
-    return intervals.area(float(beaten.sum() / rivals.sum()), *sizes)
+@dataclass(frozen=True)
+class Ranking:
+    """The mean of some classes' areas. `influences` says how far each entry moves it."""
+
+    area: Estimate
+    influences: Floats
+
+    def lead_over(self, other: "Ranking", outcomes: ClassOutcomes) -> Estimate:
+        error = outcomes.error(self.influences - other.influences)
+        return intervals.normal(self.area.value - other.area.value, error)
 
 
-def area_influences(outcomes: AnyOutcomes, members: Bools, chances: Floats) -> Floats | None:
-    """How far each entry moves the area. Two models' differences give the paired error."""
-    if (blocks := _blocks(outcomes, members)) is None:
-        return None
-    influences = np.zeros(len(members))
-    for side, ranked in ((members, chances), (~members, -chances)):
-        beaten, rivals = _placements(ranked, side, blocks)
-        influences[side] = (beaten - rivals * beaten.sum() / rivals.sum()) / rivals.sum()
-    return influences
+def ranking(outcomes: ClassOutcomes, probabilities: Floats, codes: Iterable[int]) -> Ranking | None:
+    """Of each of these classes against the rest. None if no class has both sides."""
+    areas, influences = [], np.zeros(len(outcomes))
+    for code in codes:
+        members = outcomes.truth.codes == code
+        if (blocks := _blocks(outcomes, members)) is not None:
+            value, own = _area(probabilities[:, code], members, blocks)
+            areas.append(intervals.area(value, outcomes.size(members), outcomes.size(~members)))
+            influences += own
+    return Ranking(intervals.average(areas, overlap=2), influences / len(areas)) if areas else None
 
 
-def _blocks(outcomes: AnyOutcomes, members: Bools) -> Ints | None:
+def _blocks(outcomes: ClassOutcomes, members: Bools) -> Ints | None:
     """Cases are ranked within their fold, since each fold has its own model and scale."""
     for blocks in (outcomes.folds, outcomes.repeats):  # A tiny fold may hold one class only.
-        inside = np.bincount(blocks, members)
-        if (inside * (np.bincount(blocks) - inside)).any():
+        inside = np.bincount(blocks[members])
+        if (inside * (np.bincount(blocks)[: len(inside)] - inside)).any():
             return blocks
     return None
 
 
-def _placements(chances: Floats, members: Bools, blocks: Ints) -> tuple[Floats, Ints]:
-    """For each member, the others of its block that it outranks, and all of them. A tie is half."""
-    # Chances span at most 1, so one sort can serve every block.
-    keys = np.round(chances, 12) + 2 * blocks
-    others, own = np.sort(keys[~members]), keys[members]
-    sizes = np.bincount(blocks[~members], minlength=blocks.max() + 1)
-    below = (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / 2
-    return below - (sizes.cumsum() - sizes)[blocks[members]], sizes[blocks[members]]
+def _area(chances: Floats, members: Bools, blocks: Ints) -> tuple[float, Floats]:
+    """The share of pairs within a block that are ranked rightly, and each entry's influence."""
+    keys = np.round(chances, 12) + 2 * blocks  # Chances span at most 1, so one sort serves all.
+    influences, sizes = np.empty(len(keys)), np.bincount(blocks)
+    for side, sign in ((~members, -1), (members, 1)):
+        own, places, others = keys[side], blocks[side], np.sort(keys[~side])
+        rivals = sizes - np.bincount(places, minlength=len(sizes))
+        below = (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / 2
+        beaten, met = below - (rivals.cumsum() - rivals)[places], rivals[places]
+        share = beaten.sum() / met.sum()
+        influences[side] = sign * (beaten - met * share) / met.sum()
+    return float(share), influences

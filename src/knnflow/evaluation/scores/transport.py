@@ -12,11 +12,11 @@ from knnflow.evaluation.plan import Plan
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.scores.measuring import Names, measure_parts
 from knnflow.evaluation.scores.nested import pool_folds, train_and_test
-from knnflow.evaluation.scores.outcomes import AnyOutcomes, representative
+from knnflow.evaluation.scores.outcomes import AnyOutcomes, patients_in, representative
 from knnflow.evaluation.scores.periods import periods
 from knnflow.evaluation.scores.summary import Part, Performance
 from knnflow.evaluation.workers import Workers
-from knnflow.model.cases import Bools
+from knnflow.model.cases import Bools, Ints
 
 MOST_FITS = 30
 """More sites than this are left out a few at a time, since each turn repeats the whole search."""
@@ -66,7 +66,7 @@ def _split(
 ) -> Split:
     scored = representative(sample.units, sample.target.strata)
     folds = [_apart(sample, train, test & scored) for train, test in sides]
-    usable = [fold for fold in folds if len(fold.test) and _can_train(sample.take(fold.train))]
+    usable = [fold for fold in folds if len(fold.test) and _can_train(sample, fold.train)]
     if not usable:
         raise InputError(
             f"{option} finds no {what} that can be held out: that takes at least two {what}s, and "
@@ -88,11 +88,11 @@ def _apart(sample: Sample, train: Bools, test: Bools) -> Fold:
     )
 
 
-def _can_train(rows: Sample) -> bool:
+def _can_train(sample: Sample, rows: Ints) -> bool:
     if not len(rows):
         return False
-    strata = np.unique(np.column_stack([rows.target.strata, rows.units]), axis=0)[:, 0]
-    return bool((np.bincount(strata) >= _FEWEST_TO_TRAIN).sum() >= 2)
+    patients = patients_in(sample.target.take(rows).strata, sample.units[rows])
+    return bool((patients >= _FEWEST_TO_TRAIN).sum() >= 2)
 
 
 def _notes(names: Names, skipped: int, option: str, what: str) -> Iterator[str]:
