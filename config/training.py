@@ -22,10 +22,12 @@ Space = Literal[
     "log-discriminant",
     "log-local",
     "log-blended",
+    "risk",
+    "forest",
 ]
 """The feature spaces, simplest first."""
 
-Score = Literal["brier", "accuracy", "balanced_accuracy", "f1", "roc_auc"]
+Score = Literal["brier", "accuracy", "balanced_accuracy", "f1", "roc_auc", "rmse", "mae", "r2"]
 
 FRAME = "<DataFrame>"
 """Stands among the sources for a table that was passed in memory."""
@@ -40,14 +42,14 @@ Axis = Annotated[
 
 
 class Search(Section):
-    """The grid, and how its winner is chosen."""
+    """The grid, and how a panel is chosen from it. Each space has its own for an axis left out."""
 
-    k: Axis[Annotated[PositiveInt, Field(le=1000)]] = (1, 3, 5, 7, 9, 11, 15, 19, 25, 31, 45)
-    distances: Axis[Distance] = ("euclidean", "sqeuclidean", "manhattan", "cosine")
-    weights: Axis[Weights] = ("uniform", "distance", "linear")
-    min_correlations: Axis[Annotated[float, Field(ge=0, le=1)]] = (0.0, 0.2)
-    spaces: Axis[Space] = ("standard", "relevance", "discriminant", "log-local", "log-blended")
-    score: Score = "brier"
+    k: Axis[Annotated[PositiveInt, Field(le=1000)]] | None = None
+    distances: Axis[Distance] | None = None
+    weights: Axis[Weights] | None = None
+    min_correlations: Axis[Annotated[float, Field(ge=0, le=1)]] | None = None
+    spaces: Axis[Space] | None = None
+    score: Score | None = None
     members: int = Field(default=6, ge=1, le=32)
     vote_ties: VoteTies = "nearest"
     full: bool = False

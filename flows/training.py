@@ -37,11 +37,12 @@ def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool
 
         with hire(settings.compute, sample) as workers:
             tuning = evaluate_grid(sample, plan, workers)
+            plan = plan.deciding_like(tuning.rule)
             held_out = score_nested(sample, plan, workers)
 
         selected = select_features(sample, tuning)
         scaler = fit_scaler(sample, selected, tuning)
-        predictor = fit_model(sample, selected, scaler, tuning, plan)
+        predictor = fit_model(sample, selected, scaler, tuning, plan, workers.jobs)
 
         trained = Training(
             settings=settings,

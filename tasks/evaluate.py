@@ -10,7 +10,7 @@ from knnflow.tasks.step import step
 
 @step("Evaluate the grid")
 def evaluate_grid(sample: Sample, plan: Plan, workers: Workers) -> Tuning:
-    """Score every candidate over the folds, and calibrate the winner on its held-out votes."""
+    """Score every candidate over the folds, then blend and calibrate the held-out votes."""
     return tune(sample, plan, workers.showing("Searching the grid"))
 
 

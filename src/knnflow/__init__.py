@@ -1,4 +1,4 @@
-"""Turn a table of diagnosed cases into a k-nearest-neighbour classifier.
+"""Turn a table of diagnosed cases into a k-nearest-neighbour model.
 
 >>> import knnflow
 >>> run = knnflow.train("table.csv", target="diagnosis")  # doctest: +SKIP
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from knnflow.errors import InputError, KnnflowError
-    from knnflow.estimator import KNNClassifier, KNNClassifierCV
+    from knnflow.estimator import KNNClassifier, KNNClassifierCV, KNNRegressor, KNNRegressorCV
     from knnflow.pipeline import retrain, train
     from knnflow.prediction.model import Model, load
     from knnflow.store.summary import RunSummary
@@ -20,6 +20,8 @@ __all__ = [
     "InputError",
     "KNNClassifier",
     "KNNClassifierCV",
+    "KNNRegressor",
+    "KNNRegressorCV",
     "KnnflowError",
     "Model",
     "RunSummary",
@@ -33,6 +35,8 @@ _HOMES = {
     "InputError": "errors",
     "KNNClassifier": "estimator",
     "KNNClassifierCV": "estimator",
+    "KNNRegressor": "estimator",
+    "KNNRegressorCV": "estimator",
     "KnnflowError": "errors",
     "Model": "prediction.model",
     "RunSummary": "store.summary",

@@ -1,6 +1,6 @@
 """The search and the pipeline's tuning as scikit-learn estimators."""
 
-from knnflow.estimator.plain import KNNClassifier
-from knnflow.estimator.tuned import KNNClassifierCV
+from knnflow.estimator.plain import KNNClassifier, KNNRegressor
+from knnflow.estimator.tuned import KNNClassifierCV, KNNRegressorCV
 
-__all__ = ["KNNClassifier", "KNNClassifierCV"]
+__all__ = ["KNNClassifier", "KNNClassifierCV", "KNNRegressor", "KNNRegressorCV"]

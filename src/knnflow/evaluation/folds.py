@@ -7,7 +7,7 @@ import numpy as np
 
 from knnflow.evaluation.sample import Sample
 from knnflow.model.cases import Ints
-from knnflow.model.targets import Labels
+from knnflow.model.targets import Target
 
 _RARE_CLASS_CASES, _MAX_STRETCH = 100, 10
 
@@ -38,16 +38,16 @@ def split(
         used = max(math.ceil(share * (dealt.max() + 1)), _folds_to_see_every_class(dealt, sample))
         for fold in range(used):
             test = np.flatnonzero(dealt == fold)
-            kept = stratified_share(sample.target.codes[test], share * (dealt.max() + 1) / used)
+            kept = stratified_share(sample.target.strata[test], share * (dealt.max() + 1) / used)
             folds.append(Fold(np.flatnonzero(dealt != fold), test[kept], repeat))
     return folds
 
 
-def share_of(labels: Labels, limit: int | None) -> float:
+def share_of(target: Target, limit: int | None) -> float:
     """The share of rows that meets the limit, stretched for the sake of a rare class."""
     if limit is None:
         return 1.0
-    counts = labels.counts()
+    counts = np.bincount(target.strata)
     share, wanted = limit / counts.sum(), _RARE_CLASS_CASES / counts[counts > 0].min()
     return float(min(max(share, min(wanted, _MAX_STRETCH * share)), 1))
 
@@ -75,19 +75,10 @@ def first_pass(folds: list[Fold]) -> list[Fold]:
     return folds
 
 
-def whole_deal(sample: Sample, folds: list[Fold]) -> list[Fold] | None:
-    """The first pass of a caller's folds, if it holds out each row and trains on each class."""
-    once = first_pass(folds)
-    is_whole = sum(len(fold.test) for fold in once) == len(sample)
-    return (
-        once if is_whole and all(sample.target.take(f.train).counts().all() for f in once) else None
-    )
-
-
 def _deal(sample: Sample, count: int, generator: np.random.Generator) -> Ints:
     """Each row's fold. A unit with several classes is dealt with its rarest."""
     _, first, codes, sizes = np.unique(
-        sample.target.codes, return_index=True, return_inverse=True, return_counts=True
+        sample.target.strata, return_index=True, return_inverse=True, return_counts=True
     )
     rarity = np.argsort(np.lexsort((first, sizes)))
     units = np.unique(sample.units, return_inverse=True)[1]
@@ -100,6 +91,6 @@ def _deal(sample: Sample, count: int, generator: np.random.Generator) -> Ints:
 
 
 def _folds_to_see_every_class(dealt: Ints, sample: Sample) -> int:
-    earliest = np.full(len(sample.target.classes), dealt.max())
-    np.minimum.at(earliest, sample.target.codes, dealt)
-    return int(earliest[sample.target.counts() > 0].max()) + 1
+    earliest = np.full(sample.target.strata.max() + 1, dealt.max())
+    np.minimum.at(earliest, sample.target.strata, dealt)
+    return int(earliest[np.bincount(sample.target.strata) > 0].max()) + 1

@@ -3,12 +3,19 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from knnflow.config.training import Search, Settings
-from knnflow.errors import InputError, listing
+from knnflow.errors import InputError, cell, listing
 from knnflow.evaluation.folds import Fold, split
 from knnflow.evaluation.sample import Sample
-from knnflow.model.decision import cases_needed
-from knnflow.model.predictor import mostly_missing
+from knnflow.evaluation.search.criteria import scores_for
+from knnflow.evaluation.search.grid import FOREST_CLASSES, PLAIN_AXES, SPACES
+from knnflow.model.cases import fewest_values, mostly_missing
+from knnflow.model.conformal import cases_needed
+from knnflow.model.decision import Policy
+from knnflow.model.predictor import Rule
+from knnflow.model.targets import Labels, Target
 
 ALL_REPEATS_ROWS = 1_000
 FULL_GRID_ROWS = 3_000
@@ -17,25 +24,27 @@ SHORTLIST = 3
 SEARCH_CASES = 4_000
 HELD_OUT_CASES = 10_000
 
+_POSITIVE_CASES = 1_000
 _FIXED_K, _SEARCHABLE_PATIENTS = 3, 3
 
 
 @dataclass(frozen=True)
 class Plan:
-    """With `shortcuts`, the grid is screened on a sample and held-out rows are capped."""
+    """The search, the folds and the policy of one training.
+
+    With `shortcuts`, the linear spaces are screened on a sample and held-out rows are capped.
+    """
 
     search: Search
     count: int
     repeats: int
     seed: int
-    calibrate: bool
-    confidence: float
-    min_sensitivity: float | None
+    policy: Policy
     shortcuts: bool
     notes: tuple[str, ...] = ()
 
     def search_folds(self, sample: Sample) -> list[Fold]:
-        limit = SEARCH_CASES if self.shortcuts else None
+        limit = max(SEARCH_CASES, self._rows_for_sensitivity(sample)) if self.shortcuts else None
         return split(sample, self.count, self.repeats, self.seed + 1, limit)
 
     def outer_folds(self, sample: Sample) -> list[Fold]:
@@ -45,19 +54,37 @@ class Plan:
     def noting(self, note: str) -> "Plan":
         return replace(self, notes=(*self.notes, note))
 
+    def deciding_like(self, rule: Rule) -> "Plan":
+        """For nested folds, whose scores must be those of the kind of threshold that is in use."""
+        if rule.basis == "sensitivity":
+            return self
+        return replace(self, policy=replace(self.policy, by_frequency=rule.basis == "frequency"))
+
+    def _rows_for_sensitivity(self, sample: Sample) -> int:
+        """How many rows hold enough positive cases to place the threshold."""
+        labels, wanted = sample.target.as_classes, self.policy.min_sensitivity
+        if wanted is None or labels.positive not in labels.codes:
+            return 0
+        enough = max(_POSITIVE_CASES, 10 * cases_needed(wanted))
+        return math.ceil(enough / float(np.mean(labels.codes == labels.positive)))
+
 
 def plan_search(sample: Sample, settings: Settings, folds: list[Fold] | None = None) -> Plan:
     """The plan for choosing a model. Folds that the caller brings are used without shortcuts."""
-    rows, asked = len(sample), settings.folds
+    rows, asked, decision = len(sample), settings.folds, settings.decision
     is_full = settings.search.full or folds is not None
     plan = Plan(
-        search=settings.search,
+        search=_suited(settings.search, sample.target),
         count=min(asked.count, int(sample.units.max()) + 1),
         repeats=asked.repeats if is_full else _affordable(asked.repeats, rows),
         seed=settings.seed,
-        calibrate=settings.decision.calibrate,
-        confidence=settings.decision.confidence,
-        min_sensitivity=settings.min_sensitivity,
+        policy=Policy(
+            calibrate=decision.calibrate,
+            confidence=decision.confidence,
+            threshold=settings.threshold,
+            min_sensitivity=settings.min_sensitivity,
+            prevalence=decision.prevalence,
+        ),
         shortcuts=not is_full and rows > FULL_GRID_ROWS,
     )
     if plan.count < 2:
@@ -71,14 +98,17 @@ def plan_search(sample: Sample, settings: Settings, folds: list[Fold] | None = N
 
 def plan_training(sample: Sample, settings: Settings) -> Plan:
     """The plan for choosing a model and for scoring that choice in nested folds."""
-    patients = dict(zip(sample.target.classes, sample.patients().tolist(), strict=True))
-    rarest = min(patients, key=patients.__getitem__)
-    if patients[rarest] < 2:
+    patients, labels = (
+        sample.patients(),
+        sample.target if isinstance(sample.target, Labels) else None,
+    )
+    rarest = labels and cell(labels.classes[patients.argmin()])
+    if labels and patients.min() < 2:
         raise InputError(
-            f"Class {rarest!r} has only one patient or distinct case, so it cannot be both "
+            f"Class {rarest} has only one patient or distinct case, so it cannot be both "
             "learned and tested. Add cases of it, or leave its rows out."
         )
-    _check_sensitivity(sample, settings.min_sensitivity)
+    _check_policy(sample, settings)
     plan = plan_search(sample, settings)
     units = int(sample.units.max()) + 1
     if units - math.ceil(units / plan.count) < 2:
@@ -86,23 +116,38 @@ def plan_training(sample: Sample, settings: Settings) -> Plan:
             f"There are only {units} patients or groups, too few for nested folds. "
             "Add patients, raise folds.count, or name another column with --group."
         )
-    if sparse := int(mostly_missing(sample.cases.values).sum()):
+    values = sample.cases.values
+    if sparse := int(mostly_missing(values, fewest_values(values)).sum()):
         plan = plan.noting(
-            f"Rows that lack most of their values: {sparse:,}. They are imputed here, and count in "
-            "the scores, but `predict` does not answer for such a case."
+            f"Rows that have under half as many values as most: {sparse:,}. The model gives no "
+            "answer for such a case, in the scores as in `predict`."
         )
-    if patients[rarest] < _SEARCHABLE_PATIENTS:
+    if labels and patients.min() < _SEARCHABLE_PATIENTS:
         return _fixed(plan).noting(
-            f"Class {rarest!r} has only {patients[rarest]} patients, too few for inner folds, "
+            f"Class {rarest} has only {patients.min()} patients, too few for inner folds, "
             "so the model is fixed and its probabilities are not calibrated."
         )
-    needed = cases_needed(plan.confidence)
-    if few := [name for name, count in patients.items() if count < needed]:
+    confidence = plan.policy.confidence
+    if not labels and units < (needed := cases_needed((1 + confidence) / 2)):
         return plan.noting(
-            f"The flag `uncertain` needs {needed} patients in a class to reach its "
-            f"{plan.confidence:.0%} level, and there are fewer in: {listing(few)}."
+            f"Intervals need {needed} patients to reach their {confidence:.0%} level, "
+            f"and there are {units}."
         )
     return plan
+
+
+def _suited(search: Search, target: Target) -> Search:
+    """With the defaults that depend on the target."""
+    scores = scores_for(target)
+    if search.score and search.score not in scores:
+        raise InputError(
+            f"search.score is {search.score!r}, which does not suit this target. "
+            f"Choose from: {listing(scores)}."
+        )
+    spaces = tuple(s for s in SPACES if s != "forest" or target.outputs <= FOREST_CLASSES)
+    return search.model_copy(
+        update={"score": search.score or scores[0], "spaces": search.spaces or spaces}
+    )
 
 
 def _affordable(repeats: int, rows: int) -> int:
@@ -113,8 +158,8 @@ def _shortcuts_note(plan: Plan, rows: int) -> str:
     done = f"the folds were dealt {'once' if plan.repeats == 1 else f'{plan.repeats} times'}"
     if plan.shortcuts:
         done += (
-            f", the grid was screened on a sample so that only its best {SHORTLIST} setups met the "
-            "whole table, and the number of held-out rows was capped"
+            f", the linear spaces were screened on a sample so that only their best {SHORTLIST} "
+            "setups met the whole table, and the number of held-out rows was capped"
         )
     return (
         f"With {rows:,} rows, {done}. The model keeps every row. "
@@ -123,10 +168,11 @@ def _shortcuts_note(plan: Plan, rows: int) -> str:
 
 
 def _with_possible_k(plan: Plan, rows: int) -> Plan:
-    possible = tuple(k for k in plan.search.k if k <= rows)
-    if len(possible) == len(plan.search.k):
+    asked = plan.search.k or ()
+    possible = tuple(k for k in asked if k <= rows)
+    if possible == asked:
         return plan
-    impossible = listing(k for k in plan.search.k if k > rows)
+    impossible = listing(k for k in asked if k > rows)
     why = f"k = {impossible} is more than the {rows:,} training rows of a fold"
     if not possible:
         raise InputError(f"No k is left to try: {why}. Set search.k lower, or add rows.")
@@ -136,30 +182,39 @@ def _with_possible_k(plan: Plan, rows: int) -> Plan:
 
 def _fixed(plan: Plan) -> Plan:
     """One recipe from the grid, chosen so that a lone close neighbour can still win the vote."""
-    search = plan.search
+    search, own = plan.search, PLAIN_AXES
+    preferred = ("linear", "distance", "uniform")
     recipe = {
-        "k": (min(search.k, key=lambda k: abs(k - _FIXED_K)),),
-        "weights": (min(search.weights, key=("linear", "distance", "uniform").index),),
-        "distances": search.distances[:1],
-        "min_correlations": (min(search.min_correlations),),
-        "spaces": search.spaces[:1],
+        "k": (min(search.k or own.k, key=lambda k: abs(k - _FIXED_K)),),
+        "weights": (min(search.weights or own.weights, key=preferred.index),),
+        "distances": (search.distances or own.distances)[:1],
+        "min_correlations": (min(search.min_correlations or own.min_correlations),),
+        "spaces": (search.spaces or SPACES)[:1],
         "score": "brier",
     }
-    return replace(plan, search=search.model_copy(update=recipe), calibrate=False)
+    policy = replace(plan.policy, calibrate=False, by_frequency=False)
+    return replace(plan, search=search.model_copy(update=recipe), policy=policy)
 
 
-def _check_sensitivity(sample: Sample, target: float | None) -> None:
-    positive = sample.target.positive
-    if target is None:
+def _check_policy(sample: Sample, settings: Settings) -> None:
+    target, wanted = sample.target, settings.min_sensitivity
+    of_risks = {
+        "--min-sensitivity": wanted,
+        "--threshold": settings.threshold,
+        "decision.prevalence": settings.decision.prevalence,
+    }
+    if not (given := [name for name, value in of_risks.items() if value is not None]):
         return
-    if positive is None:
+    if not isinstance(target, Labels):
+        raise InputError(f"{given[0]} is for the risk of a class, but the target is an amount.")
+    if target.positive is None:
         raise InputError(
-            "--min-sensitivity needs a positive class. Name it with --positive, "
-            f"from: {listing(sample.target.classes)}."
+            f"{given[0]} needs a positive class. Name it with --positive, "
+            f"from: {listing(map(cell, target.classes))}."
         )
-    if (have := sample.patients()[positive]) < cases_needed(target):
+    if wanted and (have := sample.patients()[target.positive]) < cases_needed(wanted):
         raise InputError(
-            f"--min-sensitivity {target:g} needs at least {cases_needed(target)} positive cases to "
-            f"support it, and class {sample.target.classes[positive]!r} has {have}. "
+            f"--min-sensitivity {wanted:g} needs at least {cases_needed(wanted)} positive cases to "
+            f"support it, and class {cell(target.classes[target.positive])} has {have}. "
             f"Ask for at most {math.floor(100 * have / (have + 1)) / 100:g}, or add cases."
         )

@@ -12,7 +12,7 @@ from knnflow.errors import InputError
 from knnflow.evaluation.fingerprints import column_keys, row_keys, totals
 from knnflow.evaluation.twins import fold_units
 from knnflow.model.cases import LARGEST_NUMBER, Cases, Floats, Ints
-from knnflow.model.targets import Target
+from knnflow.model.targets import Labels, Target
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,17 @@ class Sample:
         return len(self.cases)
 
     def take(self, rows: Ints) -> "Sample":
-        cases, labels = self.cases.take(rows), self.target.take(rows)
-        return Sample(cases, labels, self.units[rows], self.rows[rows], self.columns)
+        cases, target = self.cases.take(rows), self.target.take(rows)
+        return Sample(cases, target, self.units[rows], self.rows[rows], self.columns)
 
     def patients(self) -> Ints:
-        """How many units each class has."""
-        classes = len(self.target.classes)
-        pairs = np.unique(self.units * classes + self.target.codes)
-        return np.bincount(pairs % classes, minlength=classes)
+        """How many units each class, or each stratum of amounts, has."""
+        labels = self.target.as_classes
+        pairs = np.unique(self.units * labels.outputs + labels.codes)
+        return np.bincount(pairs % labels.outputs, minlength=labels.outputs)
 
 
-def arrange(cases: Cases, labels: Target, groups: Ints | None = None) -> Sample:
+def arrange(cases: Cases, target: Target, groups: Ints | None = None) -> Sample:
     """Put a table in its canonical order, and find the rows that must share a fold."""
     _refuse_huge(cases)
     names = np.array([column.name for column in cases.columns])
@@ -50,15 +50,18 @@ def arrange(cases: Cases, labels: Target, groups: Ints | None = None) -> Sample:
     keys = row_keys(cases.values, columns)
     rows = np.argsort(keys)
     if (np.diff(keys[rows]) == 0).any():
-        tie_breaks = [
-            totals(keys, codes)[codes] for codes in (groups, labels.codes) if codes is not None
-        ]
-        rows = np.lexsort((*tie_breaks, keys))
+        by_group = [] if groups is None else [totals(keys, groups)[groups]]
+        outcomes = (
+            totals(keys, target.codes)[target.codes]
+            if isinstance(target, Labels)
+            else target.values
+        )
+        rows = np.lexsort((*by_group, outcomes, keys))
     ordered = Cases(
         tuple(cases.columns[c] for c in columns), _reordered(cases.values, rows, columns)
     )
     units = fold_units(ordered.values, keys[rows], None if groups is None else groups[rows])
-    return Sample(ordered, labels.take(rows), units, rows, columns)
+    return Sample(ordered, target.take(rows), units, rows, columns)
 
 
 def _reordered(values: Floats, rows: Ints, columns: Ints) -> Floats:

@@ -25,6 +25,17 @@ class _Answers:
         arrays = (getattr(self, field.name)[cases] for field in fields(self)[1:])
         return type(self)({name: on[cases] for name, on in self.flags.items()}, *arrays)
 
+    def withheld(self, cases: Bools) -> Self:
+        """With no answer, and no flag but `too_many_missing`, for these cases."""
+        arrays = [getattr(self, field.name) for field in fields(self)[1:]]
+        flags = self.flags
+        if cases.any():
+            flags = {name: on & ~cases for name, on in flags.items()}
+            arrays = [array.copy() for array in arrays]
+            for array in arrays:
+                array[cases] = np.nan if array.dtype.kind == "f" else NO_PREDICTION
+        return type(self)(flags | {"too_many_missing": cases}, *arrays)
+
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         flags = {name: np.concatenate([p.flags[name] for p in parts]) for name in parts[0].flags}

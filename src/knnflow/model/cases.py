@@ -53,6 +53,16 @@ class Cases:
         return Cases(tuple(self.columns[c] for c in columns), self.values.take(columns, axis=1))
 
 
+def fewest_values(training: Floats) -> int:
+    """How many values a case needs: half as many as nine in ten training rows have."""
+    filled = np.sort((~np.isnan(thinned(training, 20_000))).sum(axis=1))
+    return max(1, -(-int(filled[len(filled) // 10]) // 2))
+
+
+def mostly_missing(values: Floats, fewest: int) -> Bools:
+    return np.asarray(values.shape[1] - np.isnan(values).sum(axis=1) < fewest)
+
+
 def thinned(rows: NDArray[Scalar], limit: int) -> NDArray[Scalar]:
     """At most `limit` evenly spaced rows, for estimates that more rows would not improve."""
     return rows[:: max(1, -(-len(rows) // limit))]

@@ -1,92 +1,145 @@
-"""From ballots to decisions: the threshold, and which cases deserve a second look."""
+"""From ballots to classes: probabilities, the threshold, and which decisions are close."""
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
+from knnflow.model.answers import ClassAnswers
 from knnflow.model.calibration import Calibration, fit_calibration
 from knnflow.model.cases import Bools, Floats, Ints
+from knnflow.model.conformal import reached_by
+from knnflow.model.panel import Ballots
 from knnflow.model.targets import Labels
-from knnflow.model.voter import Ballots
 
-UNUSUAL_RATE = 0.01
-SURE = 0.95
-"""A class this probable is always plausible, or a clean table would still have cases flagged."""
+Basis = Literal["given", "frequency", "sensitivity"]
 
-
-@dataclass(frozen=True)
-class Verdicts:
-    """`probabilities` has shape (cases, classes), and the rest shape (cases,)."""
-
-    probabilities: Floats
-    predicted: Ints
-    uncertain: Bools
-    unusual: Bools
-    tied: Bools
+_TINY = 1e-12
 
 
 @dataclass(frozen=True)
-class DecisionRule:
+class Policy:
+    """What the user asks of a model's answers.
+
+    `by_frequency` says whether the positive class's frequency is the threshold when none is
+    given. None leaves that to the held-out cases: it is, if one half would miss most of them.
+    """
+
+    calibrate: bool
+    confidence: float
+    threshold: float | None = None
+    min_sensitivity: float | None = None
+    prevalence: float | None = None
+    by_frequency: bool | None = None
+
+
+@dataclass(frozen=True)
+class ClassRule:
     """With a `threshold`, the `positive` class is predicted from that probability up.
 
-    A class is plausible from its entry in `plausible` up. A case is uncertain unless
-    its predicted class is the only plausible one, and unusual beyond `strange`.
+    `correction` multiplies the positive class's odds, to take them from the table's frequency to
+    the `prevalence`. A case is uncertain when its log odds lie within `margin` of a different
+    decision.
     """
 
     calibration: Calibration | None
     positive: int | None
-    threshold: float | None
-    plausible: Floats
-    strange: float
+    threshold: float | None = None
+    basis: Basis | None = None
+    prevalence: float | None = None
+    correction: float = 1.0
+    margin: float = 0.0
 
-    def reaching(self, sensitivity: float, positives: Ballots) -> "DecisionRule":
-        """With the threshold that this share of held-out positive cases reaches."""
-        chances = _probabilities(positives, self.calibration)[:, self.positive]
-        return replace(self, threshold=_reached_by(chances, sensitivity))
+    def apply(self, ballots: Ballots) -> ClassAnswers:
+        probabilities = self.probabilities(ballots)
+        predicted = self._decide(probabilities, ballots)
+        uncertain = self._is_close(probabilities, predicted) | ballots.undirected
+        return ClassAnswers({"uncertain": uncertain, "tie": ballots.tied}, predicted, probabilities)
 
-    def apply(self, ballots: Ballots) -> Verdicts:
-        probabilities = _probabilities(ballots, self.calibration)
-        predicted = probabilities.argmax(axis=1) if self.calibration else ballots.winners
-        if self.threshold is not None:
-            is_positive = np.arange(probabilities.shape[1]) == self.positive
-            others = np.where(is_positive, -1, probabilities).argmax(axis=1)
-            reached = probabilities[:, is_positive][:, 0] >= self.threshold
-            predicted = np.where(reached, is_positive.argmax(), others)
-        plausible = probabilities >= self.plausible
-        settled = plausible[np.arange(len(predicted)), predicted] & (plausible.sum(axis=1) == 1)
-        uncertain = ~settled | ballots.undirected
-        unusual = ballots.strangeness > self.strange
-        return Verdicts(probabilities, predicted, uncertain, unusual, ballots.tied)
+    def probabilities(self, ballots: Ballots) -> Floats:
+        found = ballots.shares
+        if self.calibration:
+            found = np.where(ballots.undirected[:, None], found, self.calibration.apply(found))
+        if self.prevalence is not None:
+            found = found * np.where(np.arange(found.shape[1]) == self.positive, self.correction, 1)
+            found /= found.sum(axis=1, keepdims=True)
+        return found
 
+    def leads(self, probabilities: Floats, predicted: Ints) -> Floats:
+        """How far each case's log odds are from those of a different decision."""
+        logs, cases = np.log(probabilities + _TINY), np.arange(len(predicted))
+        own = logs[cases, predicted]
+        logs[cases, predicted] = -np.inf
+        if self.threshold is None or self.positive is None:
+            return np.asarray(own - logs.max(axis=1))
+        logs[:, self.positive] = -np.inf
+        among_others = np.where(predicted == self.positive, np.inf, own - logs.max(axis=1))
+        gaps = _logit(probabilities[:, self.positive]) - _logit(np.array(self.threshold))
+        return np.asarray(np.minimum(np.abs(gaps), among_others))
 
-def fit_decision_rule(
-    ballots: Ballots, truth: Labels, *, calibrate: bool, confidence: float
-) -> DecisionRule:
-    """Learn from one held-out ballot for each case."""
-    calibration = fit_calibration(ballots, truth.codes) if calibrate else None
-    probabilities = _probabilities(ballots, calibration)
-    own = [probabilities[truth.codes == code, code] for code in range(len(truth.classes))]
-    plausible = np.array([min(_reached_by(values, confidence), SURE) for values in own])
-    strange = -_reached_by(-ballots.strangeness, 1 - UNUSUAL_RATE)
-    return DecisionRule(calibration, truth.positive, None, plausible, strange)
+    def _decide(self, probabilities: Floats, ballots: Ballots) -> Ints:
+        if self.threshold is None or self.positive is None:
+            is_raw = self.calibration is None and self.prevalence is None
+            return ballots.winners if is_raw else probabilities.argmax(axis=1)
+        others = probabilities.copy()
+        others[:, self.positive] = -1
+        reached = probabilities[:, self.positive] >= self.threshold
+        return np.where(reached, self.positive, others.argmax(axis=1))
 
-
-def cases_needed(share: float) -> int:
-    """The fewest held-out cases that can vouch for a new one with this probability."""
-    return math.ceil(share / (1 - share) - 1e-9)
-
-
-def _reached_by(values: Floats, share: float) -> float:
-    """The conformal bound: a new value is at least this with probability `share`.
-
-    With fewer values than `cases_needed`, their least is the best that can be offered.
-    """
-    rank = max(math.floor((1 - share) * (len(values) + 1) + 1e-9), 1)
-    return float(np.sort(values)[rank - 1]) if len(values) else 0.0
+    def _is_close(self, probabilities: Floats, predicted: Ints) -> Bools:
+        return self.leads(probabilities, predicted) < max(self.margin, _TINY)
 
 
-def _probabilities(ballots: Ballots, calibration: Calibration | None) -> Floats:
-    if calibration is None:
-        return ballots.shares
-    return np.where(ballots.undirected[:, None], ballots.shares, calibration.apply(ballots))
+def fit_class_rule(ballots: Ballots, truth: Labels, training: Labels, policy: Policy) -> ClassRule:
+    """Learn from one held-out ballot for each case of `truth`, which is part of `training`."""
+    has_every_class = truth.counts()[training.counts() > 0].all()
+    calibration = (
+        fit_calibration(ballots.shares, truth) if policy.calibrate and has_every_class else None
+    )
+    rule, weights = ClassRule(calibration, truth.positive), np.ones(len(truth))
+    is_positive = truth.codes == truth.positive
+    frequency = float(np.mean(training.codes == training.positive))
+    if policy.prevalence is not None and 0 < frequency < 1:
+        correction = math.exp(_logit(np.array(policy.prevalence)) - _logit(np.array(frequency)))
+        rule = replace(rule, prevalence=policy.prevalence, correction=correction)
+        weights[is_positive], frequency = correction, policy.prevalence
+    if policy.threshold is not None:
+        rule = replace(rule, threshold=policy.threshold, basis="given")
+    elif is_positive.any():
+        rule = _with_threshold(rule, ballots, is_positive, frequency, policy)
+    answers = rule.apply(ballots)
+    leads = rule.leads(answers.probabilities, answers.predicted)
+    closest = np.quantile(leads, 1 - policy.confidence, weights=weights, method="inverted_cdf")
+    # However few are close, odds of `confidence` are not in doubt.
+    return replace(rule, margin=min(float(closest), float(_logit(np.array(policy.confidence)))))
+
+
+def _with_threshold(
+    rule: ClassRule, ballots: Ballots, is_positive: Bools, frequency: float, policy: Policy
+) -> ClassRule:
+    def sensitivity(rule: ClassRule) -> float:
+        return float(np.mean(rule.apply(ballots).predicted[is_positive] == rule.positive))
+
+    is_binary, by_frequency = ballots.shares.shape[1] == 2, policy.by_frequency
+    if by_frequency is None:
+        by_frequency = is_binary and frequency < 0.5 and sensitivity(rule) < 0.5
+    if by_frequency:
+        rule = replace(rule, threshold=frequency, basis="frequency")
+    if policy.min_sensitivity is None:
+        return rule
+    risks = rule.probabilities(ballots)[is_positive, rule.positive]
+    bound = reached_by(risks, policy.min_sensitivity)
+    lowered = replace(rule, threshold=bound, basis="sensitivity")
+    # A minimum never makes the model find fewer cases.
+    if is_binary:
+        return (
+            lowered
+            if bound < (rule.threshold or 0.5)
+            else replace(rule, threshold=rule.threshold or 0.5)
+        )
+    return lowered if sensitivity(lowered) > sensitivity(rule) else rule
+
+
+def _logit(probabilities: Floats) -> Floats:
+    return np.asarray(np.log((probabilities + _TINY) / (1 - probabilities + _TINY)))

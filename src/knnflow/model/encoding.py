@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.model.cases import Cases, Floats, Ints, thinned
+from knnflow.model.cases import Cases, Floats, Ints
+from knnflow.model.quantiles import Quantiles
 
 MAX_LEVELS = 64
 """A column's rarer categories get no feature, so that one column cannot exhaust memory."""
@@ -28,7 +29,7 @@ class Encoder:
 
     def apply(self, values: Floats) -> Floats:
         """Shape (rows, columns) to (rows, features): the same array, if it needs no change."""
-        if not len(self.levels) and not np.isnan(values).any():
+        if self.numbers == len(self.owners) == values.shape[1] and not np.isnan(values).any():
             return values
         features = values.take(self.owners, axis=1)
         unknown = np.isnan(features)
@@ -41,11 +42,11 @@ class Encoder:
         return features
 
 
-def fit_encoder(cases: Cases) -> Encoder:
+def fit_encoder(cases: Cases, quantiles: Quantiles) -> Encoder:
     """A missing number becomes the median; a missing or unseen category, the category shares."""
     numbers = [place for place, column in enumerate(cases.columns) if column.categories is None]
     owners, levels = list(numbers), []
-    fills = [medians(thinned(cases.values, 20_000))[numbers]]
+    fills = [quantiles.medians[numbers]]
     for place, column in enumerate(cases.columns):
         if column.categories is not None:
             codes, shares = _commonest(cases.values[:, place])
@@ -58,21 +59,9 @@ def fit_encoder(cases: Cases) -> Encoder:
 def encoded(cases: Cases) -> tuple[Ints, Floats]:
     """The owners and features of these very cases, which may be their own values."""
     if any(column.categories for column in cases.columns) or np.isnan(cases.values).any():
-        encoder = fit_encoder(cases)
+        encoder = fit_encoder(cases, Quantiles(cases.values))
         return encoder.owners, encoder.apply(cases.values)
     return np.arange(len(cases.columns)), cases.values
-
-
-def medians(values: Floats) -> Floats:
-    """As `np.nanmedian` over rows, many times faster, and 0 for an empty column."""
-    ordered = values.T.copy()
-    ordered.sort(axis=1)  # NaN goes last.
-    known = np.full(len(ordered), len(values))
-    if len(gaps := np.flatnonzero(np.isnan(ordered[:, -1]))):
-        known[gaps] -= np.isnan(ordered[gaps]).sum(axis=1)
-    columns = np.arange(len(ordered))
-    middle = (ordered[columns, (known - 1) // 2] + ordered[columns, known // 2]) / 2
-    return np.where(known > 0, middle, 0.0)
 
 
 def _commonest(codes: Floats) -> tuple[Ints, Floats]:

@@ -1,100 +1,94 @@
-"""The fitted model: a voter and the rule that turns its ballots into decisions."""
+"""The fitted model: a panel, and the rule that turns its ballots into answers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from knnflow.model.answers import NO_PREDICTION, Answers, ClassAnswers
-from knnflow.model.cases import UNSEEN, Bools, Cases, Column, Floats, Ints
-from knnflow.model.decision import DecisionRule
+from knnflow.model.amounts import AmountRule, fit_amount_rule
+from knnflow.model.answers import Answers
+from knnflow.model.cases import Cases, Column, Floats, fewest_values, mostly_missing
+from knnflow.model.decision import ClassRule, Policy, fit_class_rule
+from knnflow.model.effects import Effects, fit_column_effects
+from knnflow.model.lazy import lazy
+from knnflow.model.panel import Ballots, Neighbours, Panel
 from knnflow.model.recipe import Member
-from knnflow.model.scatter import weighted_means
-from knnflow.model.targets import Target
-from knnflow.model.voter import Voter
+from knnflow.model.targets import Amounts, Labels, Target
+from knnflow.model.unusual import Usual, fit_usual
 
-
-@dataclass(frozen=True)
-class Neighbours:
-    """The training rows that vote on one case, largest share first. The shares add up to 1.
-
-    `distances` are measured in the space of the heaviest member.
-    """
-
-    rows: Ints
-    shares: Floats
-    distances: Floats
+Rule = ClassRule | AmountRule
 
 
 @dataclass(frozen=True)
 class Predictor:
-    voter: Voter
-    rule: DecisionRule
+    """A model, as all other packages see it. Cases must have its `columns`, in their order."""
+
+    panel: Panel
+    rule: Rule
 
     @property
     def cases(self) -> Cases:
         """The training rows, in the sample's order and the columns that the model reads."""
-        return self.voter.cases
+        return self.panel.cases
 
     @property
     def target(self) -> Target:
-        return self.voter.labels
+        return self.panel.target
 
     @property
     def members(self) -> tuple[Member, ...]:
         """Heaviest first."""
-        return (Member(**vars(self.voter.recipe), weight=1.0),)
-
-    def neighbours(self, cases: Cases, jobs: int = 1) -> Iterator[Neighbours]:
-        recipe = self.voter.recipe
-        for point in self.voter.place(cases.values):
-            rows, distances, shares = self.voter.index.voters(point, recipe.k, recipe.weights)
-            yield Neighbours(rows, shares, distances)
-
-    def effects(self, cases: Cases) -> Floats:
-        """What each column adds to each output, shape (cases, columns, outputs)."""
-        scaler, labels = self.voter.scaler, self.voter.labels
-        slopes = weighted_means(scaler.apply(self.cases.values), labels).T
-        effects = np.zeros((len(cases), len(self.columns), len(labels.classes)))
-        np.add.at(
-            effects,
-            (slice(None), scaler.encoder.owners),
-            scaler.apply(cases.values)[..., None] * slopes,
-        )
-        return effects
-
-    def points(self, cases: Cases) -> Floats:
-        """The cases in the space of the heaviest member, shape (cases, dimensions)."""
-        return self.voter.place(cases.values)
+        return self.panel.members
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        return self.voter.cases.columns
+        return self.panel.cases.columns
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.voter.labels.classes
+        """None, for amounts."""
+        return self.target.classes if isinstance(self.target, Labels) else ()
 
     def predict(self, cases: Cases, jobs: int = 1) -> Answers:
-        """Answer for cases that have this model's columns, in its order."""
-        verdicts = self.rule.apply(self.voter.consult(cases.values, jobs))
-        is_category = [column.categories is not None for column in self.columns]
-        unseen = (cases.values[:, is_category] == UNSEEN).sum(axis=1)
-        answered = ~mostly_missing(cases.values)
-        flags = {
-            "uncertain": verdicts.uncertain,
-            "unusual": verdicts.unusual,
-            "tie": verdicts.tied,
-            "imputed": np.isnan(cases.values).sum(axis=1) > 0,
-            "unseen_category": unseen > 0,
-        }
-        return ClassAnswers(
-            probabilities=np.where(answered[:, None], verdicts.probabilities, np.nan),
-            predicted=np.where(answered, verdicts.predicted, NO_PREDICTION),
-            flags={name: on & answered for name, on in flags.items()}
-            | {"too_many_missing": ~answered},
-        )
+        """Answer with every flag. A case that lacks most of its values gets no answer."""
+        answers = self.estimate(cases, jobs)
+        answers.flags["unusual"] = self._usual.excludes(cases.values)
+        return answers.withheld(mostly_missing(cases.values, self._fewest_values))
+
+    def estimate(self, cases: Cases, jobs: int = 1) -> Answers:
+        """Answer for every case, without asking whether it is like the training rows."""
+        return self.rule.apply(self.panel.vote(cases.values, jobs))
+
+    def neighbours(self, cases: Cases, jobs: int = 1) -> Iterator[Neighbours]:
+        return self.panel.neighbours(cases.values)
+
+    def effects(self, cases: Cases) -> Floats:
+        """What each column adds to each output, shape (cases, columns, outputs).
+
+        They are log odds or amounts, relative to the average training row, under an additive
+        model of the training rows.
+        """
+        return self._effects.of(cases.values)
+
+    def points(self, cases: Cases) -> Floats:
+        """The cases in the space of the heaviest member, shape (cases, dimensions)."""
+        return self.panel.points(cases.values)
+
+    @lazy
+    def _usual(self) -> Usual:
+        return fit_usual(self.cases)
+
+    @lazy
+    def _fewest_values(self) -> int:
+        return fewest_values(self.cases.values)
+
+    @lazy
+    def _effects(self) -> Effects:
+        return fit_column_effects(self.cases, self.target)
 
 
-def mostly_missing(values: Floats) -> Bools:
-    return np.asarray(2 * np.isnan(values).sum(axis=1) > values.shape[1])
+def fit_rule(ballots: Ballots, truth: Target, training: Target, policy: Policy) -> Rule:
+    """Learn from one held-out ballot for each case of `truth`, which is part of `training`."""
+    if isinstance(truth, Labels) and isinstance(training, Labels):
+        return fit_class_rule(ballots, truth, training, policy)
+    assert isinstance(truth, Amounts)
+    assert isinstance(training, Amounts)
+    return fit_amount_rule(ballots, truth, training, policy)

@@ -1,14 +1,24 @@
 """One point of the grid. No numeric library is imported, since listings read these."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from knnflow.config.settings import Distance, Weights
 
 _VOTES = {"uniform": "equal votes", "distance": "1/distance votes", "linear": "linear votes"}
 
 
+class View(NamedTuple):
+    """The part of a recipe that decides where cases lie: in which space, by which columns."""
+
+    min_correlation: float
+    space: str
+
+
 @dataclass(frozen=True)
 class Recipe:
+    """One candidate: which rows are a case's neighbours, and how they vote."""
+
     k: int
     distance: Distance
     weights: Weights
@@ -16,7 +26,13 @@ class Recipe:
     space: str
 
     @property
+    def view(self) -> View:
+        return View(self.min_correlation, self.space)
+
+    @property
     def neighbours(self) -> str:
+        if self.space == "forest":
+            return f"k = {self.k} in each tree"
         return f"k = {self.k}, {self.distance} distance, {_VOTES[self.weights]}"
 
     def __str__(self) -> str:
@@ -30,3 +46,7 @@ class Member(Recipe):
     """A recipe in the panel, with its share of the vote."""
 
     weight: float
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.k, self.distance, self.weights, self.min_correlation, self.space)

@@ -1,105 +1,63 @@
-"""Feature spaces: linear maps of the z-scores under which nearer means more alike in class.
-
-Each learned space is a metric, a matrix G for which the squared distance between two
-cases is (a - b)' G (a - b). Metrics are brought to the same total variance and added.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""Fitting any space to scaled training rows, and searching the rows in it."""
 
 import numpy as np
 
-from knnflow.model.cases import Floats, Ints, thinned
+from knnflow.config.settings import Distance
+from knnflow.model.additive import Located, locate
+from knnflow.model.cases import Column, Floats, Ints
+from knnflow.model.forest import ForestSpace, fit_forest_space
 from knnflow.model.lazy import lazy
-from knnflow.model.scatter import Scatter, shrunk_inverse, square_root, weighted_means
-from knnflow.model.targets import Labels
-from knnflow.neighbors.projection import project
+from knnflow.model.linear import LinearSpaces, Projection
+from knnflow.model.risk import fit_risk_space
+from knnflow.model.scaling import Scaler
+from knnflow.model.targets import Target
+from knnflow.neighbors import Index
+from knnflow.neighbors.forest import Forest
+from knnflow.neighbors.interpolation import Curves, Knots
 
-MAX_MIXED = 96
-"""Only this many of the most relevant features are mixed; a full matrix costs their cube."""
-
-PCA_VARIANCE = 0.95
-
-METRICS: dict[str, Callable[[Scatter], Floats]] = {
-    "whitened": lambda s: s.whitening,
-    "discriminant": lambda s: s.relevance + 9 * s.discriminant,
-    "local": lambda s: s.local_discriminant + s.local_relevance,
-    "blended": lambda s: s.local_discriminant + s.relevance + 2 * s.discriminant,
-}
+Space = Projection | Curves | ForestSpace
+"""A fitted space, whose `apply` takes scaled cases to their points."""
 
 
-@dataclass(frozen=True)
-class Projection:
-    """The features in `mixed` are multiplied by `matrix`, and those in `plain` by `weights`."""
+class SpaceFitter:
+    """Fits the spaces that share a scaler. `scaled` holds the training rows, as it scales them."""
 
-    mixed: Ints
-    matrix: Floats
-    plain: Ints
-    weights: Floats
+    def __init__(
+        self, scaler: Scaler | Knots, scaled: Floats, columns: tuple[Column, ...], target: Target
+    ) -> None:
+        self._scaler, self._scaled, self._columns, self._target = scaler, scaled, columns, target
+        self._linear: dict[bytes, LinearSpaces] = {}
 
-    def apply(self, scores: Floats) -> Floats:
-        """Z-scores to points. A row's point does not depend on the rows beside it."""
-        if not len(self.mixed):
-            return scores * self.weights
-        if not len(self.plain):
-            return project(scores, self.matrix)
-        mixed = project(scores[:, self.mixed], self.matrix)
-        return np.hstack([mixed, scores[:, self.plain] * self.weights])
-
-
-class Spaces:
-    """Fits any space to one set of z-scores, shape (rows, features), sharing the work."""
-
-    def __init__(self, scores: Floats, labels: Labels) -> None:
-        self._scores, self._labels = scores, labels
-        self._all = np.arange(scores.shape[1])
-
-    def fit(self, space: str) -> Projection:
-        """The log transform is the scaler's part, so `log-local` and `local` are fitted alike."""
-        kind = space.removeprefix("log-")
-        if kind == "standard":
-            return self._weighted(np.ones(len(self._all)))
-        if kind == "relevance":
-            return self._weighted(self._relevance)
-        if kind == "pca":
-            return Projection(self._all, _components(self._scores), self._all[:0], np.empty(0))
-        return self._mixing(square_root(METRICS[kind](self._scatter)))
-
-    def fit_decorrelation(self) -> Projection:
-        """The space in which a case that breaks the usual pattern of its columns lies far out."""
-        return self._mixing(square_root(shrunk_inverse(self._scatter.total, 0.02)))
+    def fit(self, space: str, read: Ints, jobs: int) -> Space:
+        """`read` gives the places of the columns that the space may read."""
+        is_read = np.zeros(len(self._columns), bool)
+        is_read[read] = True
+        if isinstance(self._scaler, Scaler):
+            if (key := read.tobytes()) not in self._linear:
+                features = np.flatnonzero(is_read[self._scaler.encoder.owners])
+                self._linear = {key: LinearSpaces(self._scaled, features, self._target.as_classes)}
+            return self._linear[key].fit(space)
+        used = is_read[self._scaler.columns]
+        if space == "risk":
+            return fit_risk_space(self._located, used)
+        return fit_forest_space(self._located, used, self._scaled, self._target, jobs)
 
     @lazy
-    def _relevance(self) -> Floats:
-        """How far apart the classes lie on each feature. None is quite 0, lest all be."""
-        between = (weighted_means(self._scores, self._labels) ** 2).sum(axis=0)
-        return np.asarray(np.sqrt(between + 1e-12))
-
-    @lazy
-    def _mixed(self) -> Ints:
-        return np.sort(np.argsort(-self._relevance, kind="stable")[:MAX_MIXED])
-
-    @lazy
-    def _scatter(self) -> Scatter:
-        is_wide = len(self._mixed) < len(self._all)
-        return Scatter(self._scores[:, self._mixed] if is_wide else self._scores, self._labels)
-
-    def _weighted(self, weights: Floats) -> Projection:
-        return Projection(self._all[:0], np.empty((0, 0)), self._all, weights)
-
-    def _mixing(self, matrix: Floats) -> Projection:
-        """Features left unmixed are weighted by relevance, as if they too were in a metric."""
-        plain = np.setdiff1d(self._all, self._mixed, assume_unique=True)
-        weights = self._relevance[plain] / np.linalg.norm(self._relevance)
-        return Projection(self._mixed, matrix, plain, weights)
+    def _located(self) -> Located:
+        assert isinstance(self._scaler, Knots)
+        return locate(self._scaler, self._columns, self._scaled, self._target)
 
 
-def takes_logs(space: str) -> bool:
-    return space.startswith("log-")
+def build_index(space: Space, points: Floats, distance: Distance, target: Target) -> Index | Forest:
+    """What finds a query's neighbours among the training rows' `points`."""
+    if isinstance(space, ForestSpace):
+        return Forest(space.trees, target.electorate)
+    return Index(snapped(points, distance), distance, target.electorate)
 
 
-def _components(scores: Floats) -> Floats:
-    _, sizes, directions = np.linalg.svd(thinned(scores, 5_000), full_matrices=False)
-    explained = np.cumsum(sizes**2)
-    kept = directions[: np.searchsorted(explained, PCA_VARIANCE * explained[-1]) + 1]
-    return np.ascontiguousarray(kept.T)
+def snapped(points: Floats, distance: Distance) -> Floats:
+    """The direction of a case at the training mean would be that of a rounding error."""
+    if distance != "cosine":
+        return points
+    is_central = np.einsum("ij,ij->i", points, points) < 1e-18
+    return np.where(is_central[:, None], 0, points) if is_central.any() else points

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.model.cases import Floats, Ints
+from knnflow.model.cases import Floats, Ints, thinned
+from knnflow.model.lazy import lazy
+from knnflow.neighbors.columns import moments
+from knnflow.neighbors.votes import Electorate
 
 _AMOUNT_STRATA = 5
 
@@ -20,8 +23,12 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def take(self, rows: Ints) -> "Labels":
+    def take(self, rows: Ints | slice) -> "Labels":
         return Labels(self.classes, self.codes[rows], self.positive)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
 
     @property
     def strata(self) -> Ints:
@@ -30,8 +37,36 @@ class Labels:
 
     @property
     def matrix(self) -> Floats:
-        """What neighbours average, shape (rows, outputs): here an indicator for each class."""
+        """What is estimated, shape (rows, outputs): here an indicator for each class."""
         return np.asarray(self.codes[:, None] == np.arange(len(self.classes)), float)
+
+    @property
+    def as_classes(self) -> "Labels":
+        return self
+
+    @lazy
+    def electorate(self) -> Electorate:
+        """What the rows vote with."""
+        return Electorate.of_classes(self.codes, len(self.classes))
+
+    def read(self, shares: Floats) -> Floats:
+        """From the electorate's votes to ballots, whose first columns estimate `matrix`."""
+        return shares
+
+    def explained(self, features: Floats) -> tuple[Floats, Floats]:
+        """The part of each feature's sum of squares that the target explains, and the whole."""
+        found = moments(features, self.codes, len(self.classes))
+        return (1 / np.maximum(self.counts(), 1)) @ found.class_sums**2, found.squares
+
+    def informative_rows(self, limit: int) -> Ints:
+        """About `limit` rows to learn effects from. Only the common classes are thinned."""
+        if len(self) <= limit:
+            return np.arange(len(self))
+        sizes = np.sort(self.counts())
+        caps = (limit - sizes.cumsum() + sizes) // np.arange(len(sizes), 0, -1)
+        cap = max(int(caps[np.argmax(caps < sizes)]), 1)
+        by_class = np.split(np.argsort(self.codes, kind="stable"), self.counts().cumsum()[:-1])
+        return np.sort(np.concatenate([thinned(rows, cap) for rows in by_class]))
 
     def counts(self) -> Ints:
         return np.bincount(self.codes, minlength=len(self.classes))
@@ -46,10 +81,14 @@ class Amounts:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Ints) -> "Amounts":
+    def take(self, rows: Ints | slice) -> "Amounts":
         return Amounts(self.values[rows])
 
     @property
+    def outputs(self) -> int:
+        return 1
+
+    @lazy
     def strata(self) -> Ints:
         """The fifth of the rows in which each amount lies. Equal amounts lie in the same one."""
         below = np.sort(self.values).searchsorted(self.values)
@@ -58,6 +97,33 @@ class Amounts:
     @property
     def matrix(self) -> Floats:
         return self.values[:, None]
+
+    @property
+    def as_classes(self) -> Labels:
+        """The strata, for what can only be learned from classes."""
+        return Labels(tuple(map(str, range(self.strata.max() + 1))), self.strata)
+
+    @lazy
+    def electorate(self) -> Electorate:
+        excess = self.values - self._least
+        return Electorate.of_amounts(np.column_stack([excess, excess**2]))
+
+    def read(self, shares: Floats) -> Floats:
+        """A ballot holds the mean of the neighbours' amounts, and their variance."""
+        means, squares = shares[..., 0], shares[..., 1]
+        return np.stack([means + self._least, np.maximum(squares - means**2, 0)], axis=-1)
+
+    def explained(self, features: Floats) -> tuple[Floats, Floats]:
+        found, deviations = moments(features), self.values - self.values.mean()
+        direction = deviations / (np.linalg.norm(deviations) or 1)
+        return (direction @ (features - found.means)) ** 2, found.squares
+
+    def informative_rows(self, limit: int) -> Ints:
+        return thinned(np.arange(len(self)), limit)
+
+    @lazy
+    def _least(self) -> float:
+        return float(self.values.min())
 
 
 Target = Labels | Amounts

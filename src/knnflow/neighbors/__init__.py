@@ -1,6 +1,7 @@
 """Exact nearest-neighbour search, and the votes of the neighbours for every k."""
 
-from knnflow.neighbors.index import Index, Neighbours, compile_kernels
-from knnflow.neighbors.votes import Neighbourhood, Votes, vote
+from knnflow.neighbors.index import Index, Neighbours
+from knnflow.neighbors.votes import Electorate, Neighbourhood, Votes
+from knnflow.neighbors.warming import compile_kernels
 
-__all__ = ["Index", "Neighbourhood", "Neighbours", "Votes", "compile_kernels", "vote"]
+__all__ = ["Electorate", "Index", "Neighbourhood", "Neighbours", "Votes", "compile_kernels"]

@@ -38,8 +38,19 @@ class Rules(NamedTuple):
     nearest_wins: bool
 
 
+class Listed(NamedTuple):
+    """The rows that may vote on each query. The shapes are those of `Neighbourhood`."""
+
+    lengths: Floats
+    rows: Integers
+    within: Integers
+    totals: Floats
+    labels: Integers
+    amounts: Floats
+
+
 class Count(NamedTuple):
-    """One query's running count. Its classes are padded with zeros to whole vectors."""
+    """One query's running count: of each class, then of each amount, padded to whole vectors."""
 
     levels: Floats  # (listed,)
     whole: Floats  # (weightings, classes) Sums over the rows that have a whole vote.
@@ -55,28 +66,26 @@ def new_count(listed: int, classes: int) -> Count:
 
 @kernel
 def count_votes(
-    lengths: Floats,
-    labels: Integers,
-    within: Integers,
+    listed: Listed,
     rules: Rules,
     count: Count,
     shares: Floats,
     winners: Integers,
     tied: Flags,
 ) -> None:
-    """Fill the last three arrays. The shapes are those of `Neighbourhood` and `Votes`."""
-    for query in range(len(lengths)):
-        _start(count, lengths[query], rules.squared)
+    """Fill the last three arrays, whose shapes are those of `Votes`."""
+    for query in range(len(listed.rows)):
+        _start(count, listed.lengths[query], rules.squared)
         nearer = 0
         for j in range(len(rules.ks)):
             k = rules.ks[j]
-            nearer = _add_whole_votes(count, labels[query], nearer, k)
-            part = (k - nearer) / _count_sharing(count, labels[query], within[query], nearer)
+            nearer = _add_whole_votes(count, listed, query, nearer, k)
+            part = (k - nearer) / _count_sharing(count, listed, query, nearer)
             for i in range(len(rules.weights)):
                 all_votes, to_lead = _weigh(count, rules.weights[i], k, part)
                 winner, leaders = _share_out(count.votes, all_votes, to_lead, shares[i, j, query])
                 if leaders > 1 and rules.nearest_wins:
-                    winner = _nearer_class(count, labels[query], nearer, to_lead)
+                    winner = _nearer_class(count, listed, query, nearer, to_lead)
                 winners[i, j, query], tied[i, j, query] = winner, leaders > 1
 
 
@@ -106,29 +115,40 @@ def _inverse(levels: Floats, i: int) -> float:
 
 
 @inlined
-def _add_whole_votes(count: Count, labels: Integers, nearer: int, k: int) -> int:
+def _cast(counts: Floats, listed: Listed, row: int, weight: float) -> None:
+    """Add one row's vote."""
+    counts[np.uint64(listed.labels[row])] += weight
+    for column in range(listed.amounts.shape[1]):
+        counts[1 + column] += weight * listed.amounts[row, column]
+
+
+@inlined
+def _add_whole_votes(count: Count, listed: Listed, query: int, nearer: int, k: int) -> int:
     """Carry the count on to the k-th row's level, and give the number of rows before it."""
     levels = count.levels
     while levels[nearer] < levels[k - 1]:
-        count.whole[_UNIFORM, labels[nearer]] += 1
-        count.whole[_DISTANCE, labels[nearer]] += _inverse(levels, nearer)
-        count.whole[_LINEAR, labels[nearer]] += levels[0] - levels[nearer]
+        row = listed.rows[query, nearer]
+        _cast(count.whole[_UNIFORM], listed, row, 1.0)
+        _cast(count.whole[_DISTANCE], listed, row, _inverse(levels, nearer))
+        _cast(count.whole[_LINEAR], listed, row, levels[0] - levels[nearer])
         nearer += 1
     return nearer
 
 
 @inlined
-def _count_sharing(count: Count, labels: Integers, within: Integers, nearer: int) -> int:
-    """Count each class's rows on the level that starts at `nearer`, and give their total."""
+def _count_sharing(count: Count, listed: Listed, query: int, nearer: int) -> int:
+    """Add up the rows on the level that starts at `nearer`, and give their number."""
     levels, sharing, size = count.levels, count.sharing, 0
     if levels[nearer] == levels[-1]:
-        for label in range(len(within)):
-            sharing[label] = within[label] - count.whole[_UNIFORM, label]
-            size += within[label]
+        for label in range(listed.within.shape[1]):
+            sharing[label] = listed.within[query, label] - count.whole[_UNIFORM, label]
+            size += listed.within[query, label]
+        for column in range(listed.totals.shape[1]):
+            sharing[1 + column] = listed.totals[query, column] - count.whole[_UNIFORM, 1 + column]
         return size - nearer
     _clear(sharing)
     while levels[nearer + size] == levels[nearer]:
-        sharing[labels[nearer + size]] += 1
+        _cast(sharing, listed, listed.rows[query, nearer + size], 1.0)
         size += 1
     return size
 
@@ -171,13 +191,13 @@ def _share_out(votes: Floats, all_votes: float, to_lead: float, shares: Floats) 
 
 
 @inlined
-def _nearer_class(count: Count, labels: Integers, nearer: int, to_lead: float) -> int:
+def _nearer_class(count: Count, listed: Listed, query: int, nearer: int, to_lead: float) -> int:
     """Of the leading classes, the one with most rows on the first level where they differ."""
     rows = count.votes  # No longer needed, so it now counts the rows of the classes still in.
     for label in range(len(rows)):
         rows[label] = 0 if rows[label] >= to_lead else -np.inf
     for i in range(nearer):
-        rows[labels[i]] += 1
+        rows[listed.labels[listed.rows[query, i]]] += 1
         if count.levels[i + 1] > count.levels[i]:
             first, left = _drop_laggards(rows)
             if left == 1:

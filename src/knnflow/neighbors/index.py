@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -9,19 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from knnflow.errors import InputError, suggestion
-from knnflow.neighbors.columns import moments, standardise
-from knnflow.neighbors.compiling import Floats, Integers, as_input, one_compiler_at_a_time
+from knnflow.neighbors.compiling import Floats, Integers, as_input
 from knnflow.neighbors.distances import COSINE, METRICS, TIE, unit_vectors
-from knnflow.neighbors.points import count_classes, survey
-from knnflow.neighbors.projection import project
+from knnflow.neighbors.points import Ballots, add_up_ballots, find_copies
 from knnflow.neighbors.search import Found, search
-from knnflow.neighbors.tree import WIDTH, Tree, plant
-from knnflow.neighbors.votes import Neighbourhood, vote
+from knnflow.neighbors.tree import WIDTH, Tree, build_tree
+from knnflow.neighbors.votes import Electorate, Neighbourhood
 
 if TYPE_CHECKING:
     from knnflow.config.settings import Distance, Weights
 
-_NO_LABELS = as_input(np.empty(0), np.int64)
+_NO_BALLOTS = Ballots(as_input(np.empty(0), np.int64), np.empty((0, 2), np.int64), np.empty((0, 0)))
 _QUERIES_PER_LEVEL = 25  # Fewer queries do not repay the pass that arranges a level.
 
 
@@ -36,10 +35,13 @@ class Neighbours:
 class Index:
     """Exact search among the rows of `points`, which must be finite and must not change.
 
-    The answers are those of direct float64 arithmetic. Threads may share an index.
+    The answers are those of direct float64 arithmetic. Threads may share an index. For
+    `neighbourhood`, the rows need an `electorate`: the classes or amounts that they vote with.
     """
 
-    def __init__(self, points: Floats, distance: Distance) -> None:
+    def __init__(
+        self, points: Floats, distance: Distance, electorate: Electorate | None = None
+    ) -> None:
         if distance not in METRICS:
             raise InputError(f"Unknown distance {distance!r}. {suggestion(distance, METRICS)}")
         self.distance = distance
@@ -47,49 +49,52 @@ class Index:
         if self.points.ndim != 2 or not self.points.size:
             shape = self.points.shape
             raise InputError(f"Cannot search an array of shape {shape}. Give rows and columns.")
-        self._surveyed = survey(self._prepared(self.points), METRICS[distance])
+        self._rows = find_copies(self._prepared(self.points), METRICS[distance])
+        self.electorate = electorate
+        self._ballots = _NO_BALLOTS
+        if electorate is not None:
+            if len(electorate.labels) != len(self.points):
+                raise InputError(f"Each of the {len(self.points):,} rows needs one vote.")
+            self._ballots = add_up_ballots(self._rows, *electorate)
         self._tree: Tree | None = None
         self._queries_seen = 0
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Index, (self.points, self.distance)
+        return Index, (self.points, self.distance, self.electorate)
 
     def nearest(self, queries: Floats, k: int, jobs: int = 1) -> Neighbours:
         """The `k` nearest rows to each of the queries, found on `jobs` threads."""
         self._check_k(k)
-        distances, rows, _ = self._search(queries, k, _NO_LABELS, 0, jobs)
+        distances, rows, *_ = self._search(queries, k, jobs)
         return Neighbours(distances**2 if self.distance == "sqeuclidean" else distances, rows)
 
-    def neighbourhood(
-        self, queries: Floats, k: int, labels: Integers, n_classes: int, jobs: int = 1
-    ) -> Neighbourhood:
-        """All that `vote` needs for any number of neighbours up to `k`."""
+    def neighbourhood(self, queries: Floats, ks: Sequence[int], jobs: int = 1) -> Neighbourhood:
+        """All that is needed to vote with any number of neighbours up to the largest of `ks`."""
+        k = max(ks)
+        assert self.electorate is not None, "only rows with classes or amounts can vote"
         self._check_k(k)
-        labels = as_input(labels, np.int64)
-        if labels.shape != self.points.shape[:1] or labels.view(np.uint64).max() >= n_classes:
-            raise InputError(f"Each row needs one label, from 0 to {n_classes - 1}.")
-        lengths, rows, within = self._search(queries, k + 1, labels, n_classes, jobs)
-        squared = self.distance == "sqeuclidean"
-        return Neighbourhood(k, lengths, rows, labels.take(rows), within, squared)
+        found, (labels, _, amounts) = self._search(queries, k + 1, jobs, True), self.electorate
+        return Neighbourhood(k, *found, labels, amounts, self.distance == "sqeuclidean")
 
-    def voters(self, query: Floats, k: int, weights: Weights) -> tuple[Integers, Floats, Floats]:
-        """The rows that have a vote on one query, nearest first, with distances and shares."""
+    def voters(self, query: Floats, k: int, weights: Weights) -> tuple[Integers, Floats]:
+        """The rows that have a vote on one query, nearest first, and their shares."""
         self._check_k(k)
         lengths, rows = self._past_ties(query, k)
         # With a class for each row, the classes' shares are the rows'.
-        own = np.arange(rows.size)[None]
+        own, count = np.arange(rows.size)[None], np.ones((1, rows.size), np.int64)
+        labels, _, amounts = Electorate.of_classes(own[0], rows.size)
         squared = self.distance == "sqeuclidean"
-        hood = Neighbourhood(k, lengths, rows, own, np.ones_like(own), squared)
-        shares = vote(hood, [k], [weights], "first").shares.ravel()
+        hood = Neighbourhood(k, lengths, own, count, np.empty((1, 0)), labels, amounts, squared)
+        shares = hood.vote([k], [weights], "first").shares.ravel()
         voting = shares > 0
-        return rows[0, voting], hood.distances[0, voting], shares[voting]
+        return rows[0, voting], shares[voting]
 
     def _past_ties(self, query: Floats, k: int) -> tuple[Floats, Integers]:
         """The nearest rows, on to one that does not tie with the k-th if there is any."""
         wanted = k + 1
         while True:
-            lengths, rows, _ = self._search(np.asarray(query)[None], wanted, _NO_LABELS, 0, 1)
+            lengths, rows, *_ = self._search(np.asarray(query)[None], wanted, 1)
             if wanted >= len(self.points) or lengths[0, -1] * (1 - 2 * TIE) > lengths[0, k - 1]:
                 return lengths, rows
             wanted *= 4
@@ -98,18 +103,18 @@ class Index:
         if not 1 <= k <= len(self.points):
             raise InputError(f"k is {k}. Choose from 1 to the {len(self.points):,} rows searched.")
 
-    def _search(
-        self, queries: Floats, wanted: int, labels: Integers, n_classes: int, jobs: int
-    ) -> Found:
+    def _search(self, queries: Floats, wanted: int, jobs: int, tallying: bool = False) -> Found:
         queries, (rows, columns) = as_input(queries, np.float64), self.points.shape
         if queries.shape[1:] != (columns,):
             raise InputError(f"The queries have shape {queries.shape}. Give {columns} columns.")
         shape = (len(queries), min(int(wanted), rows))
-        within = np.zeros((len(queries), n_classes), np.int64)
-        found = Found(np.empty(shape), np.empty(shape, np.int64), within)
+        ballots = self._ballots if tallying else _NO_BALLOTS
+        classes = self.electorate.classes if tallying and self.electorate else 0
+        within = np.zeros((len(queries), classes), np.int64)
+        totals = np.zeros((len(queries), ballots.amounts.shape[1]))
+        found = Found(np.empty(shape), np.empty(shape, np.int64), within, totals)
         tree = self._tree_for(len(queries), int(jobs))
-        classes = count_classes(self._surveyed, labels, n_classes)
-        search(self._surveyed, tree, classes, self._prepared(queries), found, int(jobs))
+        search(self._rows, tree, ballots, self._prepared(queries), found, int(jobs))
         return found
 
     def _prepared(self, values: Floats) -> Floats:
@@ -119,17 +124,9 @@ class Index:
         """The tree, whose rows are arranged only once enough queries have come to repay it."""
         with self._lock:
             self._queries_seen += queries
-            levels = (len(self._surveyed.distinct) // WIDTH).bit_length()
+            levels = (len(self._rows.distinct) // WIDTH).bit_length()
             arranged = self._queries_seen >= _QUERIES_PER_LEVEL * levels
             if self._tree is None or self._tree.arranged != arranged:
                 self._tree = None  # Free the old one first.
-                self._tree = plant(self._surveyed, arranged, jobs)
+                self._tree = build_tree(self._rows, arranged, jobs)
             return self._tree
-
-
-def compile_kernels() -> None:
-    """Compile every kernel now, or load it from the cache, by a search that uses them all."""
-    with one_compiler_at_a_time():
-        points, labels = project(np.ones((2, 1)), np.ones((1, 1))), np.arange(2)
-        standardise(points, moments(points).means, np.ones(1))
-        vote(Index(points, "cosine").neighbourhood(points, 1, labels, 2), [1], ["uniform"])

@@ -28,7 +28,7 @@ class Points(NamedTuple):
     peak: float  # The largest magnitude among the values.
 
 
-def survey(values: Floats, metric: int) -> Points:
+def find_copies(values: Floats, metric: int) -> Points:
     """Find the equal rows and the largest magnitude, in one pass."""
     distinct, next_copy = np.empty(len(values), np.int64), np.empty(len(values), np.int64)
     table = np.zeros(1 << (2 * len(values)).bit_length(), np.int64)
@@ -87,31 +87,35 @@ def _equal(row: Integers, other: Integers) -> bool:
     return differences == 0
 
 
-class Classes(NamedTuple):
-    """The rows' classes, counted beforehand for each set of equal rows."""
+class Ballots(NamedTuple):
+    """What each row votes with, added up beforehand for each set of equal rows."""
 
     labels: Integers  # (rows,)
     tallies: Integers  # (rows, 2) A class and its count, along each chain until a count of 0.
+    amounts: Floats  # (rows, amounts) At the first row of a chain, the sum along it.
 
 
-def count_classes(points: Points, labels: Integers, n_classes: int) -> Classes:
-    """Prepare for `add_classes`."""
+def add_up_ballots(points: Points, labels: Integers, n_classes: int, amounts: Floats) -> Ballots:
+    """Prepare for `add_ballots`."""
     repeats = len(labels) > len(points.distinct)
-    classes = Classes(labels, np.zeros((len(labels) * repeats, 2), np.int64))
+    tallies = np.zeros((len(labels) * repeats, 2), np.int64)
+    ballots = Ballots(labels, tallies, np.array(amounts, np.float64, order="C"))
     if repeats:
-        _tally(points, classes, np.zeros(n_classes, np.int64))
-    return classes
+        _tally(points, ballots, np.zeros(n_classes, np.int64))
+    return ballots
 
 
 @kernel
-def _tally(points: Points, classes: Classes, counts: Integers) -> None:
-    next_copy, (labels, tallies) = points.next_copy, classes
+def _tally(points: Points, ballots: Ballots, counts: Integers) -> None:
+    next_copy, (labels, tallies, amounts) = points.next_copy, ballots
     for first in points.distinct:
         if next_copy[first] == END:
             continue
         row = first
         while row != END:
             counts[labels[row]] += 1
+            for column in range(amounts.shape[1] if row != first else 0):
+                amounts[first, column] += amounts[row, column]
             row = next_copy[row]
         row = entry = first
         while row != END:
@@ -123,11 +127,15 @@ def _tally(points: Points, classes: Classes, counts: Integers) -> None:
 
 
 @inlined
-def add_classes(counts: Integers, next_copy: Integers, classes: Classes, row: int) -> None:
+def add_ballots(
+    counts: Integers, totals: Floats, next_copy: Integers, ballots: Ballots, row: int
+) -> None:
     """Count a distinct row and all its copies, in at most one step for each class."""
+    for column in range(len(totals)):
+        totals[column] += ballots.amounts[row, column]
     if next_copy[row] == END:
-        counts[classes.labels[row]] += 1
+        counts[ballots.labels[row]] += 1
         return
-    while row != END and classes.tallies[row, 1]:
-        counts[classes.tallies[row, 0]] += classes.tallies[row, 1]
+    while row != END and ballots.tallies[row, 1]:
+        counts[ballots.tallies[row, 0]] += ballots.tallies[row, 1]
         row = next_copy[row]

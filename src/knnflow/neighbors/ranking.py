@@ -7,10 +7,11 @@ import numpy as np
 from knnflow.neighbors.compiling import Floats, Integers, inlined, shared
 from knnflow.neighbors.distances import distance, tie_limit
 from knnflow.neighbors.lanes import count_bits, filled, load, store
-from knnflow.neighbors.points import END, Classes, Points, add_classes
+from knnflow.neighbors.points import END, Ballots, Points, add_ballots
 
 _LANES = 16
-_SHORT = 192  # Up to here, comparing all pairs in vectors beats a sort that branches.
+_SHORT = 64  # Up to here, comparing all pairs in vectors beats any sort.
+_CROWDED = 48  # With more rows in one bucket, inserting them in turn would be slow.
 
 
 class Ranking(NamedTuple):
@@ -26,26 +27,28 @@ class Ranker(NamedTuple):
     shortlist: Ranking
     copies: Ranking
     best: Ranking
+    buckets: Integers
 
 
 def new_ranker(room: int) -> Ranker:
     """Space for `room` rows, and for reading whole vectors."""
     distances, rows = np.empty((3, room + _LANES)), np.empty((3, room + _LANES), np.int64)
-    return Ranker(*map(Ranking, distances, rows))
+    shortlist, copies, best = map(Ranking, distances, rows)
+    return Ranker(shortlist, copies, best, np.empty(2 * room + 2, np.int64))
 
 
 @inlined
 def rank(points: Points, query: Floats, ranker: Ranker, size: int, answer: Ranking) -> bool:
     """Fill `answer` from the `size` shortlisted rows and their copies, if there is room."""
-    (shortlist, copies, best), wanted = ranker, len(answer.rows)
+    (shortlist, copies, best, buckets), wanted = ranker, len(answer.rows)
     for i in range(size):
         shortlist.distances[i] = distance(points.metric, query, points.values[shortlist.rows[i]])
-    _sort(shortlist, size, wanted, best)
+    _sort(shortlist, size, wanted, best, buckets)
     if _has_copies(points, best, min(size, wanted)):
         count = _add_copies(points, best, min(size, wanted), wanted, copies)
         if not count:
             return False
-        _sort(copies, count, wanted, best)
+        _sort(copies, count, wanted, best, buckets)
     for i in range(wanted):
         answer.distances[i], answer.rows[i] = best.distances[i], best.rows[i]
     return True
@@ -53,15 +56,21 @@ def rank(points: Points, query: Floats, ranker: Ranker, size: int, answer: Ranki
 
 @inlined
 def count_within(
-    points: Points, classes: Classes, ranker: Ranker, size: int, listed: Floats, counts: Integers
+    points: Points,
+    ballots: Ballots,
+    ranker: Ranker,
+    size: int,
+    listed: Floats,
+    counts: Integers,
+    totals: Floats,
 ) -> None:
-    """After `rank`, count by class the `listed` rows and all that tie with the last of them."""
+    """After `rank`, add up the `listed` rows and all that tie with the last of them."""
     limit = -1.0
     for length in listed:
         limit = tie_limit(length) if length > limit else limit
     for i in range(size):
         if ranker.shortlist.distances[i] <= limit:
-            add_classes(counts, points.next_copy, classes, ranker.shortlist.rows[i])
+            add_ballots(counts, totals, points.next_copy, ballots, ranker.shortlist.rows[i])
 
 
 @inlined
@@ -90,11 +99,11 @@ def _add_copies(points: Points, ranked: Ranking, size: int, wanted: int, copies:
 
 
 @shared
-def _sort(found: Ranking, size: int, wanted: int, ranked: Ranking) -> None:
+def _sort(found: Ranking, size: int, wanted: int, ranked: Ranking, buckets: Integers) -> None:
     """Rank at least the `wanted` nearest of `size` rows, and equally near rows by number."""
     if size <= _SHORT:
         _sort_by_counting(found, size, ranked)
-    else:
+    elif not _sort_by_buckets(found, size, ranked, buckets):
         _take_from_heap(found, size, min(size, wanted), ranked)
 
 
@@ -113,6 +122,39 @@ def _sort_by_counting(found: Ranking, size: int, ranked: Ranking) -> None:
             ranked.rows[place], row = min(row, other), max(row, other)
             place += 1
         ranked.distances[place], ranked.rows[place] = length, row
+
+
+@inlined
+def _sort_by_buckets(found: Ranking, size: int, ranked: Ranking, starts: Integers) -> bool:
+    """Deal the rows to even bands of distance, then mend the order. Fails if a band is crowded."""
+    low = high = found.distances[0]
+    for i in range(size):
+        low, high = min(low, found.distances[i]), max(high, found.distances[i])
+    scale = (2 * size - 1) / (high - low)
+    if not scale < np.inf:
+        return False
+    for bucket in range(2 * size + 1):
+        starts[bucket] = 0
+    for i in range(size):
+        starts[np.uint64((found.distances[i] - low) * scale + 1)] += 1
+    before = 0
+    for bucket in range(2 * size + 1):
+        count, starts[bucket] = starts[bucket], before
+        before += count
+        if count > _CROWDED:
+            return False
+    for i in range(size):
+        band = np.uint64((found.distances[i] - low) * scale + 1)
+        place = np.uint64(starts[band])
+        ranked.distances[place], ranked.rows[place] = found.distances[i], found.rows[i]
+        starts[band] += 1
+    distances, rows = ranked
+    for i in range(1, size):
+        length, row = distances[i], rows[i]
+        while i and _before(length, row, distances[i - 1], rows[i - 1]):
+            distances[i], rows[i], i = distances[i - 1], rows[i - 1], i - 1
+        distances[i], rows[i] = length, row
+    return True
 
 
 @inlined

@@ -9,7 +9,7 @@ import numpy as np
 from knnflow.neighbors.compiling import Floats, Integers, inlined, kernel
 from knnflow.neighbors.distances import COSINE
 from knnflow.neighbors.lanes import first_lanes
-from knnflow.neighbors.points import Classes, Points
+from knnflow.neighbors.points import Ballots, Points
 from knnflow.neighbors.ranking import Ranker, Ranking, count_within, new_ranker, rank
 from knnflow.neighbors.screening import new_stack, screen
 from knnflow.neighbors.shortlists import Shortlists, close_list, new_shortlists, open_list
@@ -29,26 +29,27 @@ class Found(NamedTuple):
     distances: Floats  # (queries, wanted)
     rows: Integers  # (queries, wanted)
     within: Integers  # (queries, classes) All rows as near as the last listed, or tied with it.
+    totals: Floats  # (queries, amounts) The sums over those rows.
 
 
 class _Task(NamedTuple):
     points: Points
     tree: Tree
-    classes: Classes
+    ballots: Ballots
     queries: Floats
     found: Found
 
 
 def search(
-    points: Points, tree: Tree, classes: Classes, queries: Floats, found: Found, jobs: int
+    points: Points, tree: Tree, ballots: Ballots, queries: Floats, found: Found, jobs: int
 ) -> None:
     """Fill `found` with the answer to every query."""
     order = _in_tree_order(tree, queries)
     if points.metric == COSINE:
-        order = _answer_directionless(classes, queries, order, found)
+        order = _answer_directionless(points, ballots, queries, order, found)
     cells = len(order) * (tree.blocks.size + _ROW_COST * found.rows.shape[1])
     jobs = min(jobs, 1 + cells // _CELLS_PER_THREAD)
-    task = _Task(points, tree, classes, queries, found)
+    task = _Task(points, tree, ballots, queries, found)
     run_each(partial(_search_piece, task), _pieces(order, cells, jobs), jobs)
 
 
@@ -67,7 +68,7 @@ def _in_tree_order(tree: Tree, queries: Floats) -> Integers:
 
 
 def _answer_directionless(
-    classes: Classes, queries: Floats, order: Integers, found: Found
+    points: Points, ballots: Ballots, queries: Floats, order: Integers, found: Found
 ) -> Integers:
     """A query of zeros is at cosine distance 1 from every row. Gives the other queries."""
     zeros = queries[:, -1] == 1
@@ -75,7 +76,9 @@ def _answer_directionless(
         return order
     found.distances[zeros] = 1
     found.rows[zeros] = np.arange(found.rows.shape[1])
-    found.within[zeros] = np.bincount(classes.labels, minlength=found.within.shape[1])
+    found.within[zeros] = np.bincount(ballots.labels, minlength=found.within.shape[1])
+    if found.totals.size:
+        found.totals[zeros] = ballots.amounts[points.distinct].sum(axis=0)
     return np.compress(~zeros[order], order)
 
 
@@ -111,9 +114,10 @@ def _search_tiles(
 
 @inlined
 def _answer(task: _Task, query: int, ranker: Ranker, size: int) -> bool:
-    points, _, classes, queries, found = task
+    points, _, ballots, queries, found = task
     answer = Ranking(found.distances[query], found.rows[query])
     ranked = rank(points, queries[query], ranker, size, answer)
-    if ranked and len(classes.labels):
-        count_within(points, classes, ranker, size, answer.distances, found.within[query])
+    if ranked and len(ballots.labels):
+        within, totals = found.within[query], found.totals[query]
+        count_within(points, ballots, ranker, size, answer.distances, within, totals)
     return ranked

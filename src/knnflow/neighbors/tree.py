@@ -35,7 +35,7 @@ class Tree(NamedTuple):
     arranged: bool  # If not, the rows keep their order: quick to build, but slow to search.
 
 
-def plant(points: Points, arranged: bool, jobs: int) -> Tree:
+def build_tree(points: Points, arranged: bool, jobs: int) -> Tree:
     """Build the tree: its top first, then the branches below that in parallel."""
     rows, columns = points.distinct.copy(), points.values.shape[1]
     leaves = -(-len(rows) // WIDTH)

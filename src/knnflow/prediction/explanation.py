@@ -10,7 +10,8 @@ import numpy as np
 
 from knnflow.model.answers import Answers
 from knnflow.model.cases import UNSEEN, Cases, Column, Floats, Ints, thinned
-from knnflow.model.predictor import Neighbours, Predictor
+from knnflow.model.panel import Neighbours
+from knnflow.model.predictor import Predictor
 from knnflow.prediction.outcomes import Outcome
 from knnflow.prediction.wording import Value, as_recorded
 from knnflow.store.identifiers import Identifiers

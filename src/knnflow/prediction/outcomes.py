@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from knnflow.evaluation.scores.summary import percent
+from knnflow.model.amounts import AmountRule
 from knnflow.model.answers import NO_PREDICTION, AmountAnswers, Answers, ClassAnswers
 from knnflow.model.cases import Floats, Ints
-from knnflow.model.predictor import Neighbours, Predictor
+from knnflow.model.panel import Neighbours
+from knnflow.model.predictor import Predictor
 from knnflow.model.targets import Amounts, Labels
 from knnflow.prediction.wording import rounded
 
@@ -253,6 +255,7 @@ def outcome_of(predictor: Predictor, name: str, values: list[Any]) -> Outcome:
     """`name` is the target column's, and `values` are its classes in that column's type."""
     target = predictor.target
     if isinstance(target, Amounts):
+        assert isinstance(predictor.rule, AmountRule)
         return AmountOutcome(name, target, predictor.rule.confidence)
     typed = pd.array(values, TEXT if isinstance(values[0], str) else None)
     return ClassOutcome(name, target, typed, predictor.rule.threshold)

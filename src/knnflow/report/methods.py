@@ -48,7 +48,8 @@ def criterion(view: RunView) -> str:
     """The score by which the search compared its candidates."""
     if not view.manifest.classes:
         return "Mean squared error"
-    return SCORE_TITLES[view.manifest.settings["search"]["score"]]
+    default = "brier" if view.manifest.classes else "rmse"
+    return SCORE_TITLES[view.manifest.settings["search"]["score"] or default]
 
 
 def source_names(run: Manifest) -> list[str]:

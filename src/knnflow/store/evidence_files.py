@@ -9,12 +9,13 @@ from pydantic import TypeAdapter
 
 from knnflow.evaluation.promotion.changes import reference
 from knnflow.evaluation.sample import Sample
+from knnflow.evaluation.search.criteria import LOSSES
 from knnflow.evaluation.search.leaderboard import Leaderboard
 from knnflow.evaluation.search.tuning import Tuning
 from knnflow.model.cases import Cases, Column, Floats, thinned
 from knnflow.model.predictor import Predictor
 from knnflow.model.targets import Amounts, Labels, Target
-from knnflow.store.model_files import packed, unpacked
+from knnflow.store.arrays import packed, unpacked
 
 _REPLAYED_CASES = 16
 _COLUMNS = TypeAdapter(tuple[Column, ...])
@@ -29,7 +30,7 @@ def grid_table(tuning: Tuning) -> pd.DataFrame:
 
 def _ranked(board: Leaderboard) -> pd.DataFrame:
     table = pd.DataFrame([vars(recipe) for recipe in board.recipes])
-    table["score"] = np.abs(board.scores)  # Undoes the negation of the Brier score.
+    table["score"] = np.abs(board.scores) if board.score in LOSSES else board.scores
     table["score_sd"], table["accuracy"] = board.spreads, board.accuracies
     return table.iloc[board.order]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from knnflow.dataset.table import Table
 from knnflow.model.cases import Ints
-from knnflow.store.model_files import packed, unpacked
+from knnflow.store.arrays import packed, unpacked
 from knnflow.store.run import Run
 
 _IDS, _PATIENTS, _ROWS = "ids.json", "patients.json", "rows.npz"

@@ -1,117 +1,113 @@
 """The fitted model as JSON and NumPy arrays. Nothing is pickled, so loading runs no code."""
 
-import io
 from collections.abc import Mapping
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from dataclasses import replace
+from typing import Literal
 
 from knnflow.config.settings import VoteTies
+from knnflow.model.amounts import AmountRule
 from knnflow.model.calibration import Calibration
 from knnflow.model.cases import Cases, Column
-from knnflow.model.decision import DecisionRule
-from knnflow.model.encoding import Encoder
-from knnflow.model.predictor import Predictor
-from knnflow.model.recipe import Recipe
-from knnflow.model.scaling import Scaler
-from knnflow.model.spaces import Projection
-from knnflow.model.targets import Labels
-from knnflow.model.voter import Voter
+from knnflow.model.decision import Basis, ClassRule
+from knnflow.model.forest import ForestSpace
+from knnflow.model.linear import Projection
+from knnflow.model.panel import Panel
+from knnflow.model.predictor import Predictor, Rule
+from knnflow.model.recipe import Member, View
+from knnflow.model.scaling import Scaler, Scalers, scaling_of
+from knnflow.model.spaces import Space
+from knnflow.model.targets import Amounts, Labels, Target
+from knnflow.neighbors.interpolation import Curves, Knots
+from knnflow.store.arrays import Arrays, flattened, packed, rebuilt, unpacked
+from knnflow.store.format1 import model as format1
 from knnflow.store.records import Record
 
-Arrays = Mapping[str, NDArray[Any]]
-
-_ENCODER = ("owners", "fills", "levels")
-_SCALER = ("logged", "knees", "centres", "spreads")
-_PROJECTION = ("mixed", "matrix", "plain", "weights")
+_SCALER_TYPES: dict[str, type[Scaler | Knots]] = {"quantiles": Knots}
+_SPACE_TYPES: dict[str, type[Space]] = {"risk": Curves, "forest": ForestSpace}
 
 
-class ModelRecord(Record):
-    recipe: Recipe
-    vote_ties: VoteTies
-    surroundings: int
+class ModelHead(Record):
+    """What model.json holds in every format. Format 1 did not name itself there."""
+
+    format: int = 1
     columns: tuple[Column, ...]
+
+
+class _ClassRecord(Record):
+    """A `ClassRule`, but for its calibration's arrays, and the classes that it decides among."""
+
     classes: tuple[str, ...]
     positive: int | None
-    threshold: float | None
-    plausible: list[float]
-    strange: float
     slope: float | None
-    offsets: list[float]
+    threshold: float | None
+    basis: Basis | None
+    prevalence: float | None
+    correction: float
+    margin: float
 
-    @staticmethod
-    def of(predictor: Predictor) -> "ModelRecord":
-        voter, rule = predictor.voter, predictor.rule
-        return ModelRecord(
-            recipe=voter.recipe,
-            vote_ties=voter.vote_ties,
-            surroundings=voter.surroundings,
-            columns=predictor.columns,
-            classes=predictor.classes,
-            positive=rule.positive,
-            threshold=rule.threshold,
-            plausible=rule.plausible.tolist(),
-            strange=rule.strange,
-            slope=rule.calibration.slope if rule.calibration else None,
-            offsets=rule.calibration.offsets.tolist() if rule.calibration else [],
-        )
 
-    def rule(self) -> DecisionRule:
-        calibration = (
-            None if self.slope is None else Calibration(self.slope, np.array(self.offsets))
-        )
-        plausible = np.array(self.plausible)
-        return DecisionRule(calibration, self.positive, self.threshold, plausible, self.strange)
+class _ModelRecord(ModelHead):
+    format: Literal[2] = 2
+    members: tuple[Member, ...]
+    vote_ties: VoteTies
+    rule: _ClassRecord | AmountRule
 
 
 def model_files(predictor: Predictor) -> dict[str, bytes]:
-    voter = predictor.voter
-    arrays = {"cases": voter.cases.values, "labels": voter.labels.codes}
-    for part, scaler in (("scaler", voter.scaler), ("plain_scaler", voter.plain_scaler)):
-        arrays |= _named(part, scaler.encoder, _ENCODER) | _named(part, scaler, _SCALER)
-    arrays |= _named("projection", voter.projection, _PROJECTION)
-    arrays |= _named("decorrelation", voter.decorrelation, _PROJECTION)
-    return {"model.json": ModelRecord.of(predictor).encoded(), "model.npz": packed(arrays)}
+    panel, rule, target = predictor.panel, predictor.rule, predictor.target
+    outcomes = target.codes if isinstance(target, Labels) else target.values
+    arrays = {"cases": panel.cases.values, "outcomes": outcomes}
+    for scaling, scaler in panel.scalers.items():
+        arrays |= flattened(f"scaler.{scaling}", scaler)
+    for place, view in enumerate(_views(panel.members)):
+        arrays |= flattened(f"space.{place}", panel.spaces[view])
+    stored: _ClassRecord | AmountRule
+    if isinstance(rule, ClassRule):
+        settings = dict(vars(rule))
+        calibration = settings.pop("calibration")
+        slope = calibration and calibration.slope
+        stored = _ClassRecord(classes=predictor.classes, slope=slope, **settings)
+        if calibration:
+            arrays |= {"floors": calibration.floors, "offsets": calibration.offsets}
+    else:
+        stored = rule
+    record = _ModelRecord(
+        columns=predictor.columns, members=panel.members, vote_ties=panel.vote_ties, rule=stored
+    )
+    return {"model.json": record.encoded(), "model.npz": packed(arrays)}
 
 
 def read_model(files: Mapping[str, bytes]) -> Predictor:
-    record, arrays = (
-        ModelRecord.model_validate_json(files["model.json"]),
-        unpacked(files["model.npz"]),
-    )
-    voter = Voter(
-        recipe=record.recipe,
-        vote_ties=record.vote_ties,
-        surroundings=record.surroundings,
-        cases=Cases(record.columns, arrays["cases"]),
-        labels=Labels(record.classes, arrays["labels"], record.positive),
-        scaler=_scaler("scaler", arrays),
-        projection=Projection(*_parts("projection", arrays, _PROJECTION)),
-        plain_scaler=_scaler("plain_scaler", arrays),
-        decorrelation=Projection(*_parts("decorrelation", arrays, _PROJECTION)),
-    )
-    return Predictor(voter, record.rule())
+    arrays = unpacked(files["model.npz"])
+    if ModelHead.model_validate_json(files["model.json"]).format == 1:
+        return format1.read_model(files["model.json"], arrays)
+    record = _ModelRecord.model_validate_json(files["model.json"])
+    target: Target
+    rule: Rule
+    if isinstance(stored := record.rule, AmountRule):
+        target, rule = Amounts(arrays["outcomes"]), stored
+    else:
+        target = Labels(stored.classes, arrays["outcomes"], stored.positive)
+        rule = _class_rule(stored, arrays)
+    views = _views(record.members)
+    scalers: Scalers = {
+        scaling: rebuilt(_SCALER_TYPES.get(scaling, Scaler), f"scaler.{scaling}", arrays)
+        for scaling in dict.fromkeys(scaling_of(view.space) for view in views)
+    }
+    spaces = {
+        view: rebuilt(_SPACE_TYPES.get(view.space, Projection), f"space.{place}", arrays)
+        for place, view in enumerate(views)
+    }
+    cases = Cases(record.columns, arrays["cases"])
+    return Predictor(Panel(record.members, record.vote_ties, cases, target, scalers, spaces), rule)
 
 
-def packed(arrays: Arrays) -> bytes:
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
-    return buffer.getvalue()
+def _views(members: tuple[Member, ...]) -> list[View]:
+    return list(dict.fromkeys(member.view for member in members))
 
 
-def unpacked(content: bytes) -> Arrays:
-    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-        return dict(arrays)
-
-
-def _scaler(part: str, arrays: Arrays) -> Scaler:
-    return Scaler(Encoder(*_parts(part, arrays, _ENCODER)), *_parts(part, arrays, _SCALER))
-
-
-def _named(part: str, holder: object, names: tuple[str, ...]) -> dict[str, NDArray[Any]]:
-    return {f"{part}.{name}": getattr(holder, name) for name in names}
-
-
-def _parts(part: str, arrays: Arrays, names: tuple[str, ...]) -> list[NDArray[Any]]:
-    return [arrays[f"{part}.{name}"] for name in names]
+def _class_rule(stored: _ClassRecord, arrays: Arrays) -> ClassRule:
+    rule = ClassRule(None, **stored.model_dump(exclude={"classes", "slope"}))
+    if stored.slope is None:
+        return rule
+    return replace(rule, calibration=Calibration(stored.slope, arrays["floors"], arrays["offsets"]))

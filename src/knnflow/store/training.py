@@ -63,12 +63,12 @@ class Training:
             assessment=replace(self.held_out.assess(subgroups), validation=self.validation),
             folds=self.plan.count,
             repeats=self.plan.repeats,
-            candidates=len((self.tuning.screening or self.tuning.leaderboard).recipes),
-            calibrated=self.plan.calibrate,
-            confidence=self.plan.confidence,
-            min_sensitivity=self.plan.min_sensitivity,
+            candidates=self.tuning.candidates,
+            calibrated=self.plan.policy.calibrate,
+            confidence=self.plan.policy.confidence,
+            min_sensitivity=self.plan.policy.min_sensitivity,
             threshold=threshold_of(self.predictor),
-            threshold_basis=getattr(self.predictor.rule, "basis", None),
+            threshold_basis=self.predictor.rule.basis,
             prevalence=self.settings.decision.prevalence,
         )
 

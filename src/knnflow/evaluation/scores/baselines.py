@@ -1,71 +1,62 @@
 """Simple rivals, fitted on the same rows, that a model has to be measured against."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from knnflow.evaluation.folds import Fold, stratified_share
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.search.tuning import poll
 from knnflow.model.cases import Floats
-from knnflow.model.recipe import Recipe
+from knnflow.model.panel import fit_panel
+from knnflow.model.recipe import Member, View
+from knnflow.model.ridge import fit_ridge
 from knnflow.model.scaling import fit_scaler
-from knnflow.model.selection import select_features
+from knnflow.model.selection import correlations, select_features
 from knnflow.model.targets import Labels
 
 Rival = Callable[[Sample, Fold, int], Floats]
 """Gives its estimates for a fold's held-out rows, shape (rows, outputs)."""
 
-CLASSIC = Recipe(
-    k=5, distance="euclidean", weights="distance", min_correlation=0.6, space="standard"
-)
-
+_CLASSIC_K, _CLASSIC_MINIMUM = 5, 0.6
 _REGRESSION_ROWS = 20_000
 
 
-def majority_class(sample: Sample, fold: Fold, jobs: int) -> Floats:
-    shares = sample.target.take(fold.train).matrix.mean(axis=0)
-    return np.tile(shares, (len(fold.test), 1))
+def mean_outcome(sample: Sample, fold: Fold, jobs: int) -> Floats:
+    return np.tile(sample.target.take(fold.train).matrix.mean(axis=0), (len(fold.test), 1))
 
 
 def classic_recipe(sample: Sample, fold: Fold, jobs: int) -> Floats:
-    recipe = replace(CLASSIC, k=min(CLASSIC.k, len(fold.train)))
-    return poll(sample, fold, (recipe, "nearest"), jobs).shares
-
-
-def logistic_regression(sample: Sample, fold: Fold, jobs: int) -> Floats:
-    codes = sample.target.codes[fold.train]
-    if len(np.unique(codes)) < 2:
-        return majority_class(sample, fold, jobs)
-    train = sample.take(fold.train[stratified_share(codes, _REGRESSION_ROWS / len(codes))])
-    scaler = fit_scaler(train.cases)
-    model = LogisticRegression(max_iter=1000).fit(
-        scaler.apply(train.cases.values), train.target.codes
-    )
-    probabilities = np.zeros((len(fold.test), len(sample.target.classes)))
-    probabilities[:, model.classes_] = model.predict_proba(
-        scaler.apply(sample.cases.values[fold.test])
-    )
-    return probabilities
+    train, k = sample.take(fold.train), min(_CLASSIC_K, len(fold.train))
+    classic = Member(k, "euclidean", "distance", _CLASSIC_MINIMUM, "standard", weight=1)
+    panel = fit_panel(train.cases, train.target, [classic], "nearest")
+    return panel.vote(sample.cases.take(fold.test).within(panel.cases.columns).values, jobs).shares
 
 
 def ridge_regression(sample: Sample, fold: Fold, jobs: int) -> Floats:
-    train = sample.take(fold.train)
-    scaler = fit_scaler(train.cases)
-    model = RidgeCV(np.logspace(-2, 5, 15)).fit(
-        scaler.apply(train.cases.values), train.target.matrix
+    """Linear or logistic, on z-scores, categories, and an indicator for each column's gaps."""
+    strata = sample.target.strata[fold.train]
+    rows = fold.train[stratified_share(strata, _REGRESSION_ROWS / len(strata))]
+    cases, target = sample.cases.take(rows), sample.target.take(rows)
+    columns = select_features(cases, target, [View(0, "risk")]).columns
+    scaler = fit_scaler(cases.only(columns), fence=True).reading(columns)
+    with_gaps = columns[np.isnan(cases.values[:, columns]).any(axis=0)]
+
+    def features(values: Floats) -> Floats:
+        return np.hstack([scaler.apply(values), 2.0 * np.isnan(values[:, with_gaps])])
+
+    return fit_ridge(features(cases.values), target).predict(
+        features(sample.cases.values[fold.test])
     )
-    return np.reshape(model.predict(scaler.apply(sample.cases.values[fold.test])), (-1, 1))
 
 
 def rivals_for(sample: Sample) -> dict[str, Rival]:
     if not isinstance(sample.target, Labels):
-        return {"mean": majority_class, "ridge regression": ridge_regression}
-    rivals = {"majority class": majority_class, "logistic regression": logistic_regression}
+        return {"mean": mean_outcome, "ridge regression": ridge_regression}
+    rivals: dict[str, Rival] = {
+        "majority class": mean_outcome,
+        "logistic regression": ridge_regression,
+    }
     # Without a column that reaches its minimum, the classic recipe is no recipe at all.
-    strengths = select_features(sample.cases, sample.target, 0).correlations
-    if strengths.max() >= CLASSIC.min_correlation:
+    if correlations(sample.cases, sample.target).max() >= _CLASSIC_MINIMUM:
         rivals["classic recipe"] = classic_recipe
     return rivals

@@ -11,7 +11,7 @@ from knnflow.evaluation.scores.outcomes import AnyOutcomes
 from knnflow.evaluation.scores.summary import Estimate
 from knnflow.model.cases import Cases, Floats, Ints
 from knnflow.model.predictor import Predictor
-from knnflow.model.selection import select_features
+from knnflow.model.selection import correlations
 
 PREDICTED_ROWS = 24_000
 """The most rows that all folds together predict with a shuffled column."""
@@ -96,7 +96,7 @@ def _likeliest(sample: Sample, fold: Fold, most: int) -> Ints:
     if len(sample.columns) <= most:
         return np.arange(len(sample.columns))
     train = sample.take(fold.train)
-    strengths = select_features(train.cases, train.target, 0).correlations
+    strengths = correlations(train.cases, train.target)
     return np.sort(np.argsort(-strengths, kind="stable")[:most])
 
 

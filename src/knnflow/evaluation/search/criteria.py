@@ -1,4 +1,4 @@
-"""The scores that can choose a winner, for many candidates on one fold at once.
+"""The scores that can rank the grid, for many candidates on one fold at once.
 
 Each returns terms of shape (candidates, terms), higher being better. A term is NaN
 where the fold cannot tell, as for a class that it lacks. A candidate's score is the
@@ -11,12 +11,12 @@ import numpy as np
 
 from knnflow.config.training import Score
 from knnflow.model.cases import Bools, Floats, Ints
-from knnflow.model.targets import Labels
+from knnflow.model.targets import Amounts, Labels, Target
 
 
 def negative_brier(shares: Floats, winners: Ints, truth: Labels) -> Floats:
     """`shares` has shape (candidates, cases, classes), and `winners` (candidates, cases)."""
-    misses = (shares - _members(truth)).reshape(len(shares), -1)
+    misses = (shares - truth.matrix).reshape(len(shares), -1)
     scale = -len(truth.codes) * brier_range(len(truth.classes))
     return np.asarray(np.einsum("ij,ij->i", misses, misses)[:, None] / scale)
 
@@ -44,13 +44,49 @@ def roc_auc(shares: Floats, winners: Ints, truth: Labels) -> Floats:
     return np.column_stack(areas)
 
 
-CRITERIA: dict[Score, Callable[[Floats, Ints, Labels], Floats]] = {
+def negative_rmse(errors: Floats, truth: Amounts) -> Floats:
+    """`errors` has shape (candidates, cases)."""
+    return np.asarray(-np.sqrt((errors**2).mean(axis=1)))
+
+
+def negative_mae(errors: Floats, truth: Amounts) -> Floats:
+    return np.asarray(-np.abs(errors).mean(axis=1))
+
+
+def r2(errors: Floats, truth: Amounts) -> Floats:
+    return np.asarray(1 - (errors**2).mean(axis=1) / (truth.values.var() or np.nan))
+
+
+_OF_CLASSES: dict[Score | None, Callable[[Floats, Ints, Labels], Floats]] = {
     "brier": negative_brier,
     "accuracy": accuracy,
     "balanced_accuracy": recalls,
     "f1": f1,
     "roc_auc": roc_auc,
 }
+_OF_AMOUNTS: dict[Score | None, Callable[[Floats, Amounts], Floats]] = {
+    "rmse": negative_rmse,
+    "mae": negative_mae,
+    "r2": r2,
+}
+
+SQUARED_ERRORS = ("brier", "rmse", "r2")
+LOSSES = ("brier", "rmse", "mae")
+"""The scores that are negated here."""
+
+
+def scores_for(target: Target) -> list[Score | None]:
+    """The scores that suit a target, its default first."""
+    return list(_OF_CLASSES if isinstance(target, Labels) else _OF_AMOUNTS)
+
+
+def criteria(score: Score | None, estimates: Floats, winners: Ints, truth: Target) -> Floats:
+    """Shape (candidates, 1 + terms): the accuracy, which amounts lack, then the score's terms."""
+    if isinstance(truth, Labels):
+        right = accuracy(estimates, winners, truth)
+        return np.concatenate([right, _OF_CLASSES[score](estimates, winners, truth)], axis=1)
+    terms = _OF_AMOUNTS[score](estimates[..., 0] - truth.values, truth)
+    return np.column_stack([np.full(len(terms), np.nan), terms])
 
 
 def scored_classes(labels: Labels) -> list[int]:
@@ -79,9 +115,5 @@ def ratio(part: Floats, whole: Ints) -> Floats:
     return np.asarray(part / np.where(whole > 0, whole, np.nan))
 
 
-def _members(truth: Labels) -> Floats:
-    return np.asarray(truth.codes[:, None] == np.arange(len(truth.classes)), float)
-
-
 def _hits(winners: Ints, truth: Labels) -> Floats:
-    return np.asarray((winners == truth.codes) @ _members(truth))
+    return np.asarray((winners == truth.codes) @ truth.matrix)

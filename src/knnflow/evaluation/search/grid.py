@@ -1,116 +1,104 @@
-"""Every candidate of the grid on one fold, with one search for all that can share it."""
+"""The candidates of a search, grouped by the neighbours that they share."""
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
+from knnflow.config.settings import Distance, Weights
+from knnflow.config.training import Search, Space
+from knnflow.model.recipe import Recipe, View
+from knnflow.model.scaling import scaling_of
+from knnflow.model.selection import is_learned
 
-from knnflow.config.settings import Distance
-from knnflow.config.training import Search
-from knnflow.evaluation.folds import Fold
-from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.search.criteria import CRITERIA, accuracy
-from knnflow.model.cases import Cases, Floats
-from knnflow.model.recipe import Recipe
-from knnflow.model.scaling import fit_scaler
-from knnflow.model.selection import correlations, strong_enough
-from knnflow.model.spaces import Spaces, takes_logs
-from knnflow.model.targets import Labels
-from knnflow.neighbors import Index, Neighbourhood, vote
 
-_SHARES_AT_ONCE = 4_000_000
+@dataclass(frozen=True)
+class Axes:
+    """What is tried in a space, unless the settings say otherwise."""
+
+    k: tuple[int, ...]
+    distances: tuple[Distance, ...]
+    weights: tuple[Weights, ...]
+    min_correlations: tuple[float, ...]
+
+
+PLAIN_AXES = Axes(
+    k=(1, 3, 5, 7, 9, 11, 15, 19, 25, 31, 45),
+    distances=("euclidean", "sqeuclidean", "manhattan", "cosine"),
+    weights=("uniform", "distance", "linear"),
+    min_correlations=(0.0, 0.2),
+)
+# A space that is learned from the target finds out for itself which columns to ignore.
+_LEARNED_AXES = replace(PLAIN_AXES, distances=PLAIN_AXES.distances[:3], min_correlations=(0.0,))
+STEADY_SPACES = {
+    "risk": Axes((5, 15, 45, 135, 400), ("euclidean",), ("linear",), (0.0,)),
+    "forest": Axes((3, 10, 30, 100), ("euclidean",), ("uniform",), (0.0,)),
+}
+"""The spaces that suit noisy outcomes, where a case needs many neighbours."""
+
+SPACES: tuple[Space, ...] = (
+    "standard",
+    "discriminant",
+    "log-local",
+    "log-blended",
+    "risk",
+    "forest",
+)
+FOREST_CLASSES = 32
+"""With more classes the forest is tried only on request: each of its nodes counts every class."""
 
 
 @dataclass(frozen=True)
 class Setup:
-    """The part of a recipe that decides who the neighbours are."""
+    """Candidates that have the same neighbours, and differ in how many vote and how."""
 
-    min_correlation: float
-    space: str
+    view: View
     distance: Distance
+    weights: tuple[Weights, ...]
+    ks: tuple[int, ...]
 
     @property
-    def searched(self) -> "Setup":
+    def searched(self) -> tuple[View, Distance]:
         """Squared Euclidean distance has the neighbours of Euclidean distance."""
-        distance = "euclidean" if self.distance == "sqeuclidean" else self.distance
-        return Setup(self.min_correlation, self.space, distance)
+        return self.view, "euclidean" if self.distance == "sqeuclidean" else self.distance
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        axes = itertools.product(self.weights, self.ks)
+        return [Recipe(k, self.distance, weights, *self.view) for weights, k in axes]
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Each of `setups` with each of the search's weights and each of `ks`, in that order."""
+    """Setups that share a scaler, a space or a search stand next to each other."""
 
     setups: tuple[Setup, ...]
-    ks: tuple[int, ...]
     search: Search
 
     @staticmethod
-    def of(search: Search, ks: tuple[int, ...]) -> "Grid":
-        """Setups that share a fit or a search stand next to each other."""
-        spaces, distances = sorted(search.spaces, key=takes_logs), search.distances
-        axes = itertools.product(search.min_correlations, spaces, distances)
-        return Grid(tuple(itertools.starmap(Setup, axes)), tuple(sorted(ks)), search)
+    def of(search: Search) -> "Grid":
+        setups = []
+        for space in search.spaces or SPACES:
+            own = STEADY_SPACES.get(space, _LEARNED_AXES if is_learned(space) else PLAIN_AXES)
+            distances, weights = search.distances or own.distances, search.weights or own.weights
+            if space == "forest":  # Its trees measure no distance, and weigh in their own way.
+                distances, weights = distances[:1], weights[:1]
+            for minimum in search.min_correlations or own.min_correlations:
+                view, ks = View(minimum, space), tuple(sorted(search.k or own.k))
+                setups += [Setup(view, distance, weights, ks) for distance in distances]
+        setups.sort(key=lambda setup: (scaling_of(setup.view.space), setup.view.min_correlation))
+        return Grid(tuple(setups), search)
+
+    def within(self, rows: int) -> "Grid":
+        """Without the ks that this many training rows cannot supply."""
+        setups = (
+            replace(s, ks=tuple(k for k in s.ks if k <= rows) or (rows,)) for s in self.setups
+        )
+        return replace(self, setups=tuple(setups))
+
+    @cached_property
+    def views(self) -> list[View]:
+        return list(dict.fromkeys(setup.view for setup in self.setups))
 
     @cached_property
     def recipes(self) -> list[Recipe]:
-        return [
-            Recipe(k, setup.distance, weights, setup.min_correlation, setup.space)
-            for setup, weights, k in itertools.product(self.setups, self.search.weights, self.ks)
-        ]
-
-
-def tally(sample: Sample, fold: Fold, grid: Grid, jobs: int) -> Floats:
-    """Shape (recipes, 1 + terms): accuracy, then the terms of the score that chooses."""
-    # Held-out rows follow the training rows, so that each transform is applied in one call.
-    cases = sample.cases.take(np.concatenate([fold.train, fold.test]))
-    labels, truth = sample.target.take(fold.train), sample.target.take(fold.test)
-    strengths = correlations(cases.take(slice(len(fold.train))), labels)
-    by_columns: dict[tuple[bytes, str, Distance], Floats] = {}
-    tallies = []
-    for minimum, group in itertools.groupby(grid.setups, lambda setup: setup.min_correlation):
-        columns, setups = strong_enough(strengths, minimum), list(group)
-        keys = {setup: (columns.tobytes(), setup.space, setup.distance) for setup in setups}
-        # Two minimums often keep the same columns.
-        fresh = [setup for setup in setups if keys[setup] not in by_columns]
-        for setup, hood in _neighbourhoods(cases.only(columns), labels, fresh, grid.ks[-1], jobs):
-            by_columns[keys[setup]] = _scored(hood, truth, grid)
-        tallies += [by_columns[keys[setup]] for setup in setups]
-    return np.concatenate(tallies)
-
-
-def _neighbourhoods(
-    cases: Cases, labels: Labels, setups: list[Setup], k: int, jobs: int
-) -> Iterator[tuple[Setup, Neighbourhood]]:
-    """Fit on the leading cases, which `labels` covers, and search for the rest."""
-    train, test = slice(len(labels.codes)), slice(len(labels.codes), None)
-    for log, scaled_alike in itertools.groupby(setups, lambda setup: takes_logs(setup.space)):
-        scores = fit_scaler(cases.take(train), log).apply(cases.values)
-        spaces = Spaces(scores[train], labels)
-        for space, placed_alike in itertools.groupby(scaled_alike, lambda setup: setup.space):
-            points = spaces.fit(space).apply(scores)
-            hoods: dict[Distance, Neighbourhood] = {}
-            for setup in placed_alike:
-                distance = setup.searched.distance
-                if distance not in hoods:
-                    hoods[distance] = Index(points[train], distance).neighbourhood(
-                        points[test], k, labels.codes, len(labels.classes), jobs
-                    )
-                hood = hoods[distance]
-                yield setup, hood if distance == setup.distance else hood.squared()
-
-
-def _scored(hood: Neighbourhood, truth: Labels, grid: Grid) -> Floats:
-    search, cases, classes = grid.search, len(truth.codes), len(truth.classes)
-    step = max(1, _SHARES_AT_ONCE // (cases * classes * len(search.weights)))
-    parts = []
-    for start in range(0, len(grid.ks), step):
-        ks = grid.ks[start : start + step]
-        votes = vote(hood, ks, search.weights, search.vote_ties)
-        cast = votes.shares.reshape(-1, cases, classes), votes.winners.reshape(-1, cases), truth
-        right = accuracy(*cast)
-        chosen = right if search.score == "accuracy" else CRITERIA[search.score](*cast)
-        terms = np.concatenate([right, chosen], axis=1)
-        parts.append(terms.reshape(len(search.weights), len(ks), -1))
-    return np.concatenate(parts, axis=1).reshape(len(search.weights) * len(grid.ks), -1)
+        return [recipe for setup in self.setups for recipe in setup.recipes]

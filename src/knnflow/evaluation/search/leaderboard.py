@@ -1,4 +1,4 @@
-"""The grid's results over all folds, and the choice of a winner from them."""
+"""The grid's results over all folds, best first."""
 
 from functools import cached_property
 from typing import get_args
@@ -16,21 +16,21 @@ _SPACES, _WEIGHTS, _DISTANCES = get_args(Space), get_args(Weights), get_args(Dis
 
 
 class Leaderboard:
-    """Higher is better throughout, so Brier scores are negated.
+    """Each candidate's score. Higher is better throughout, so losses are negated.
 
     `scores`, `accuracies`: shape (recipes,). `fold_scores`: shape (folds, recipes).
     It is no dataclass, or Prefect would walk through every recipe at every task.
     """
 
-    def __init__(self, recipes: list[Recipe], score: Score, tallies: list[Floats]) -> None:
+    def __init__(self, recipes: list[Recipe], score: Score | None, tallies: list[Floats]) -> None:
         stacked = np.stack(tallies)
-        self.recipes = recipes
+        self.recipes, self.score = recipes, score
         self.scores = _known_mean(_known_mean(stacked[..., 1:], axis=0), axis=1)
         self.accuracies: Floats = stacked[..., 0].mean(axis=0)
         self.fold_scores = _known_mean(stacked[..., 1:], axis=2)
         if np.isnan(self.scores).all():
             raise InputError(
-                f"No fold holds the classes that {score} needs. Use fewer folds or another score."
+                f"No fold holds the outcomes that {score} needs. Use fewer folds or another score."
             )
 
     @property
@@ -45,6 +45,20 @@ class Leaderboard:
         best, rounded = self.best, np.round(self.scores, 12).tolist()
         keys = [(i != best, -rounded[i], _complexity(r)) for i, r in enumerate(self.recipes)]
         return np.array(sorted(range(len(keys)), key=keys.__getitem__))
+
+    @property
+    def setup_leaders(self) -> list[int]:
+        """The best candidate of each space and distance, best first.
+
+        Those that tie, as when two minimum correlations keep the same columns, count once.
+        """
+        leaders: dict[object, int] = {}
+        for place in self.order.tolist():
+            leaders.setdefault((self.recipes[place].view, self.recipes[place].distance), place)
+        distinct: dict[object, int] = {}
+        for place in leaders.values():
+            distinct.setdefault((self.recipes[place].space, self.scores[place]), place)
+        return list(distinct.values())
 
     @property
     def spreads(self) -> Floats:

@@ -1,120 +1,98 @@
-"""The whole procedure of choosing a model: the search, then calibration and thresholds."""
+"""The whole procedure of choosing a model: the search, the panel, then the rule."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from knnflow.config.settings import VoteTies
-from knnflow.evaluation.folds import Fold, first_pass, share_of, split, stratified_share, whole_deal
-from knnflow.evaluation.plan import SCREENING_ROWS, SEARCH_CASES, SHORTLIST, Plan
+from knnflow.config.threads import one_blas_thread
+from knnflow.evaluation.folds import Fold, first_pass, share_of, split, stratified_share
+from knnflow.evaluation.plan import SCREENING_ROWS, SHORTLIST, Plan
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.search.grid import Grid, Setup, tally
+from knnflow.evaluation.search.blending import choose_members
+from knnflow.evaluation.search.grid import STEADY_SPACES, Grid
 from knnflow.evaluation.search.leaderboard import Leaderboard
+from knnflow.evaluation.search.polling import Poll, poll
 from knnflow.evaluation.workers import Workers
-from knnflow.model.cases import Ints, thinned
-from knnflow.model.decision import DecisionRule, cases_needed, fit_decision_rule
-from knnflow.model.predictor import Predictor
-from knnflow.model.recipe import Recipe
-from knnflow.model.voter import Ballots, follow_recipe
+from knnflow.model.panel import Ballots, fit_panel
+from knnflow.model.predictor import Predictor, Rule, fit_rule
+from knnflow.model.recipe import Member, Recipe, View
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """`screening` holds the whole grid's results on a sample, when only its best went on."""
+    """What the search found. `screening` holds results on a sample, when only its best went on."""
 
     leaderboard: Leaderboard
     screening: Leaderboard | None
-    rule: DecisionRule
+    members: tuple[Member, ...]
+    rule: Rule
 
     @property
     def recipe(self) -> Recipe:
-        return self.leaderboard.recipes[self.leaderboard.best]
+        """That of the heaviest member."""
+        return self.members[0].recipe
+
+    @property
+    def candidates(self) -> int:
+        boards = filter(None, [self.leaderboard, self.screening])
+        return len({recipe for board in boards for recipe in board.recipes})
+
+    @property
+    def views(self) -> list[View]:
+        return [member.view for member in self.members]
 
 
 def tune(sample: Sample, plan: Plan, workers: Workers, folds: list[Fold] | None = None) -> Tuning:
-    """Choose a recipe on held-out rows, and learn from its held-out votes how to decide."""
-    is_given, folds = folds is not None, folds or plan.search_folds(sample)
-    grid, screening = Grid.of(plan.search, plan.search.k), None
-    if plan.shortcuts and len({setup.searched for setup in grid.setups}) > SHORTLIST:
-        screening = _compare(sample, _screening_folds(sample, plan), grid, workers)
-        grid = replace(grid, setups=_shortlist(grid, screening))
-    leaderboard = _compare(sample, folds, grid, workers)
-    recipe = leaderboard.recipes[leaderboard.best]
-    once = whole_deal(sample, folds) if is_given else first_pass(folds)
-    rule = _fit_rule(sample, once or first_pass(plan.search_folds(sample)), recipe, plan, workers)
-    return Tuning(leaderboard, screening, rule)
+    """Choose a panel on held-out rows, and learn from its held-out votes how to answer."""
+    folds = folds or plan.search_folds(sample)
+    grid, screening = Grid.of(plan.search), None
+    if plan.shortcuts and len({setup.searched for setup in _linear(grid).setups}) > SHORTLIST:
+        screening = _compare(sample, _screening_folds(sample, plan), _linear(grid), workers)[0]
+        grid = _shortlist(grid, screening)
+    leaderboard, polls = _compare(sample, folds, grid, workers)
+    once, truths = first_pass(folds), [sample.target.take(fold.test) for fold in folds]
+    truth = sample.target.take(np.concatenate([fold.test for fold in once]))
+    with one_blas_thread():
+        members = choose_members(leaderboard, polls, truths, len(truth), plan.search.members)
+        ballots = Ballots.joined([each.ballots(members) for each in polls[: len(once)]])
+        rule = fit_rule(ballots, truth, sample.target, plan.policy)
+    return Tuning(leaderboard, screening, members, rule)
 
 
 def fit_predictor(sample: Sample, plan: Plan, workers: Workers) -> Predictor:
-    """The whole procedure: the search, the decision rule, and the fit on all of these rows."""
-    tuning = tune(sample, plan, workers)
-    voter = follow_recipe(sample.cases, sample.target, tuning.recipe, plan.search.vote_ties)[1]
-    return Predictor(voter, tuning.rule)
+    """The whole procedure: the search, the rule, and the fit on all of these rows."""
+    return refit(sample, tune(sample, plan, workers), plan, workers.jobs)
 
 
-def poll(sample: Sample, fold: Fold, how: tuple[Recipe, VoteTies], jobs: int) -> Ballots:
-    """Follow a recipe on a fold's training rows, and poll for its held-out rows."""
-    return select_and_poll(sample, fold, how, jobs)[1]
+def refit(sample: Sample, tuning: Tuning, plan: Plan, jobs: int) -> Predictor:
+    panel = fit_panel(sample.cases, sample.target, tuning.members, plan.search.vote_ties, jobs)
+    return Predictor(panel, tuning.rule)
 
 
-def select_and_poll(
-    sample: Sample, fold: Fold, how: tuple[Recipe, VoteTies], jobs: int
-) -> tuple[Ints, Ballots]:
-    """As `poll`, with the columns that the fold selected."""
-    train = sample.take(fold.train)
-    columns, voter = follow_recipe(train.cases, train.target, *how)
-    return columns, voter.consult(sample.cases.take(fold.test).only(columns).values, jobs)
-
-
-def _compare(sample: Sample, folds: list[Fold], grid: Grid, workers: Workers) -> Leaderboard:
+def _compare(
+    sample: Sample, folds: list[Fold], grid: Grid, workers: Workers
+) -> tuple[Leaderboard, list[Poll]]:
     # Inner folds are smaller than those that the plan checked k against.
-    rows = min(len(fold.train) for fold in folds)
-    grid = replace(grid, ks=tuple(k for k in grid.ks if k <= rows) or (rows,))
-    return Leaderboard(grid.recipes, grid.search.score, workers.map(tally, sample, folds, grid))
+    grid = grid.within(min(len(fold.train) for fold in folds))
+    polls = workers.map(poll, sample, folds, grid)
+    return Leaderboard(grid.recipes, grid.search.score, [each.tally for each in polls]), polls
+
+
+def _linear(grid: Grid) -> Grid:
+    """The part of the grid that is screened. The risk and forest spaces always go on."""
+    return replace(grid, setups=tuple(s for s in grid.setups if s.view.space not in STEADY_SPACES))
 
 
 def _screening_folds(sample: Sample, plan: Plan) -> list[Fold]:
     share = min(share_of(sample.target, SCREENING_ROWS), 2 * SCREENING_ROWS / len(sample))
-    rows = stratified_share(sample.target.codes, share)
+    rows = stratified_share(sample.target.strata, share)
     return [fold.within(rows) for fold in split(sample.take(rows), plan.count, 1, plan.seed)]
 
 
-def _shortlist(grid: Grid, screening: Leaderboard) -> tuple[Setup, ...]:
-    """The best setups, of which those that kept the same columns, and so tie, count once."""
-    best: dict[Setup, float] = {}
-    for place in screening.order:
-        recipe = screening.recipes[place]
-        setup = Setup(recipe.min_correlation, recipe.space, recipe.distance).searched
-        best.setdefault(setup, float(screening.scores[place]))
-    distinct: dict[tuple[str, str, float], Setup] = {}
-    for setup, score in best.items():
-        distinct.setdefault((setup.space, setup.distance, score), setup)
-    chosen = list(distinct.values())[:SHORTLIST]
-    return tuple(setup for setup in grid.setups if setup.searched in chosen)
-
-
-def _fit_rule(
-    sample: Sample, folds: list[Fold], recipe: Recipe, plan: Plan, workers: Workers
-) -> DecisionRule:
-    def polled(folds: list[Fold]) -> Ballots:
-        return Ballots.joined(workers.map(poll, sample, folds, (recipe, plan.search.vote_ties)))
-
-    truth = sample.target.take(np.concatenate([fold.test for fold in folds]))
-    rule = fit_decision_rule(
-        polled(folds), truth, calibrate=plan.calibrate, confidence=plan.confidence
-    )
-    if plan.min_sensitivity is None or sample.target.positive not in sample.target.codes:
-        return rule
-    return rule.reaching(
-        plan.min_sensitivity, polled(_positive_folds(sample, plan, plan.min_sensitivity))
-    )
-
-
-def _positive_folds(sample: Sample, plan: Plan, sensitivity: float) -> list[Fold]:
-    """Folds that hold out positive cases only: a capped sample of all rows may have too few."""
-    is_positive = sample.target.codes == sample.target.positive
-    enough = max(SEARCH_CASES, 10 * cases_needed(sensitivity)) if plan.shortcuts else len(sample)
-    chosen = thinned(np.flatnonzero(is_positive), enough)
-    dealt = replace(plan, repeats=1, shortcuts=False).search_folds(sample)
-    folds = [replace(fold, test=np.intersect1d(fold.test, chosen)) for fold in dealt]
-    return [fold for fold in folds if len(fold.test)]
+def _shortlist(grid: Grid, screening: Leaderboard) -> Grid:
+    """With only the best screened searches, of which those that tie count once."""
+    searched = {(setup.view, setup.distance): setup.searched for setup in grid.setups}
+    leaders = (screening.recipes[place] for place in screening.setup_leaders)
+    best = list(dict.fromkeys(searched[r.view, r.distance] for r in leaders))[:SHORTLIST]
+    kept = (s for s in grid.setups if s.searched in best or s.view.space in STEADY_SPACES)
+    return replace(grid, setups=tuple(kept))

@@ -1,0 +1,73 @@
+"""From ballots to amounts: a calibrated mean, and a conformal interval round it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from knnflow.model.answers import AmountAnswers
+from knnflow.model.cases import Floats
+from knnflow.model.conformal import reached_by
+from knnflow.model.decision import Policy
+from knnflow.model.panel import Ballots
+from knnflow.model.targets import Amounts
+
+_PRIOR_CASES = 10  # The line is drawn towards the raw mean, as if by this many cases.
+_FLOOR = 0.1  # Of the usual variance: neighbours that agree do not make the amount certain.
+
+
+@dataclass(frozen=True)
+class AmountRule:
+    """The prediction is `offset + slope * mean`, and all is held within `least` and `most`.
+
+    The interval runs from `below` to `above` times the neighbours' standard deviation, with
+    `floor` added to their variance. So it is wider where they disagree, and may be lopsided.
+    """
+
+    offset: float
+    slope: float
+    floor: float
+    below: float
+    above: float
+    least: float
+    most: float
+    confidence: float
+
+    # An amount has no threshold, which callers may ask any rule for.
+    threshold = basis = prevalence = None
+
+    def apply(self, ballots: Ballots) -> AmountAnswers:
+        predicted, spreads = (
+            self._held(self.offset + self.slope * ballots.shares[:, 0]),
+            self.spreads(ballots),
+        )
+        low, high = (self._held(predicted + side * spreads) for side in (self.below, self.above))
+        return AmountAnswers({}, predicted, low, high)
+
+    def spreads(self, ballots: Ballots) -> Floats:
+        return np.sqrt(ballots.shares[:, 1] + self.floor)
+
+    def _held(self, amounts: Floats) -> Floats:
+        return np.minimum(np.maximum(amounts, self.least), self.most)
+
+
+def fit_amount_rule(
+    ballots: Ballots, truth: Amounts, training: Amounts, policy: Policy
+) -> AmountRule:
+    """Learn from one held-out ballot for each case of `truth`, which is part of `training`."""
+    means, variances = ballots.shares.T
+    offset, slope = _line(means, truth.values) if policy.calibrate else (0.0, 1.0)
+    floor = _FLOOR * float(variances.mean() or training.values.var() or 1)
+    least, most = float(training.values.min()), float(training.values.max())
+    rule = AmountRule(offset, slope, floor, 0, 0, least, most, policy.confidence)
+    misses = (truth.values - rule.apply(ballots).predicted) / rule.spreads(ballots)
+    one_side = (1 + policy.confidence) / 2
+    below, above = reached_by(misses, one_side), -reached_by(-misses, one_side)
+    return replace(rule, below=min(below, 0), above=max(above, 0))
+
+
+def _line(means: Floats, truth: Floats) -> tuple[float, float]:
+    """Least squares. Neighbours with larger amounts never give a smaller prediction."""
+    deviations = means - means.mean()
+    fitted = deviations @ (truth - truth.mean()) / (deviations @ deviations or np.inf)
+    slope = max((len(means) * fitted + _PRIOR_CASES) / (len(means) + _PRIOR_CASES), 0)
+    return float(truth.mean() - slope * means.mean()), float(slope)

@@ -1,0 +1,69 @@
+"""Which cases are unlike the training rows, in one value or in the pattern of their values."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from knnflow.config.threads import one_blas_thread
+from knnflow.model.cases import Bools, Cases, Floats, thinned
+from knnflow.model.conformal import reached_by
+from knnflow.model.quantiles import Quantiles
+from knnflow.model.scaling import Scaler, fit_scaler
+from knnflow.neighbors.projection import project
+
+UNUSUAL_RATE = 0.01
+"""About this share of cases like the training rows is unusual in its pattern."""
+
+_ROWS, _COLUMNS = 5_000, 96
+_SHRINKAGE = 0.02
+_FAR_TOO_SMALL = 5  # Times less than the least that a column of positive values has had.
+
+
+@dataclass(frozen=True)
+class Usual:
+    """What the training rows are like.
+
+    A case is unusual with a value beyond `lows` or `highs`, shape (columns,), or when its squared
+    Mahalanobis distance, the squared length of its z-scores times `whitening`, is over `limit`.
+    """
+
+    lows: Floats
+    highs: Floats
+    scaler: Scaler
+    whitening: Floats
+    limit: float
+
+    def excludes(self, values: Floats) -> Bools:
+        points = project(self.scaler.apply(values), self.whitening)
+        is_far = np.einsum("ij,ij->i", points, points) > self.limit
+        return np.asarray(is_far | ((values < self.lows) | (values > self.highs)).any(axis=1))
+
+
+@one_blas_thread()
+def fit_usual(training: Cases) -> Usual:
+    cases = replace(training, values=thinned(training.values, _ROWS))
+    numbers = np.flatnonzero([column.categories is None for column in cases.columns])
+    mixed = thinned(numbers if len(numbers) else np.arange(len(cases.columns)), _COLUMNS)
+    scaler = fit_scaler(cases.only(mixed), fence=True)
+    scores = scaler.apply(cases.only(mixed).values)
+    scatter = scores.T @ scores / len(scores) + _SHRINKAGE * np.eye(scores.shape[1])
+    whitening = np.linalg.inv(np.linalg.cholesky(scatter)).T
+    # Wild training cells have not widened the scatter. New ones must not be held back.
+    scaler = replace(scaler, fences=np.empty((2, 0)))
+    leverages = (project(scores, whitening) ** 2).sum(axis=1) / len(scores)
+    unfenced = (project(scaler.apply(cases.only(mixed).values), whitening) ** 2).sum(axis=1)
+    left_out = unfenced / np.maximum(1 - leverages, 1e-9)  # As if the row had not been fitted.
+    limit = -reached_by(-left_out, 1 - UNUSUAL_RATE)
+    return Usual(*_ranges(training), scaler.reading(mixed), whitening, limit)
+
+
+def _ranges(cases: Cases) -> tuple[Floats, Floats]:
+    """Beyond all that was seen by as much again, or of a sign or smallness that was not."""
+    least, most = np.fmin.reduce(cases.values), np.fmax.reduce(cases.values)
+    low, high = Quantiles(cases.values).at((0.01, 0.99)).T
+    reach = np.where(high > low, high - low, np.maximum(most - least, np.abs(most)))
+    # A column that comes close to zero may reach it.
+    floors = np.where(least * _FAR_TOO_SMALL**3 > high, least / _FAR_TOO_SMALL, 0)
+    lows = np.maximum(least - reach, np.where(least >= 0, floors, -np.inf))
+    is_number = np.array([column.categories is None for column in cases.columns])
+    return np.where(is_number, lows, -np.inf), np.where(is_number, most + 2 * reach, np.inf)

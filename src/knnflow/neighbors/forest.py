@@ -1,0 +1,143 @@
+"""Neighbours in a random forest: the training rows that share a case's nodes.
+
+In each tree, a case's neighbours are the rows of the last node on its path that still has k rows.
+They share that tree's vote equally, so a row's weight grows with the trees in which it is near.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from knnflow.neighbors.compiling import Floats, Integers, as_input, inlined, kernel
+from knnflow.neighbors.growing import (
+    CHILD,
+    CUT,
+    FEATURE,
+    LEAF,
+    SIZE,
+    START,
+    Bins,
+    Entries,
+    Trees,
+    as_bins,
+)
+from knnflow.neighbors.threads import run_each
+from knnflow.neighbors.votes import Electorate, Votes
+
+_QUERIES_AT_ONCE = 2048  # They pass one tree after another, while each is in the processor's cache.
+
+
+@dataclass(frozen=True)
+class ForestNeighbourhood:
+    """The votes of each query's neighbours for some `ks`, shape (ks, queries, outputs)."""
+
+    ks: tuple[int, ...]
+    shares: Floats
+
+    def vote(self, ks: Sequence[int], weights: Sequence[str], ties: str = "first") -> Votes:
+        """As `Neighbourhood.vote`. A forest weighs its rows in one way only."""
+        counted = self.shares[[self.ks.index(k) for k in ks]]
+        shares = np.broadcast_to(counted, (len(weights), *counted.shape))
+        return Votes(shares, shares.argmax(axis=-1), np.zeros(shares.shape[:-1], bool))
+
+
+class Forest:
+    """Grown trees, with the mean vote of each node's rows."""
+
+    def __init__(self, trees: Trees, electorate: Electorate) -> None:
+        self._trees = Trees(
+            as_input(trees.roots, np.int64),
+            as_input(trees.nodes, np.int32),
+            as_input(trees.rows, np.int32),
+        )
+        outputs = electorate.amounts.shape[1] or electorate.classes
+        self._means = np.zeros((len(trees.nodes), outputs))
+        _average_nodes(self._trees, electorate.labels, electorate.amounts, self._means)
+
+    def neighbourhood(
+        self, features: Floats, ks: Sequence[int], jobs: int = 1
+    ) -> ForestNeighbourhood:
+        """The votes on the queries for each of the ascending `ks`."""
+        bins, sizes = as_bins(features), np.array(ks, np.int64)
+
+        def count(start: int) -> Floats:
+            queries = bins[start : start + _QUERIES_AT_ONCE]
+            sums = np.zeros((len(ks), len(queries), self._means.shape[1]))
+            nodes = np.empty(len(queries), np.int64)
+            _add_votes(self._trees, self._means, queries, sizes, nodes, sums)
+            return sums
+
+        parts = run_each(count, range(0, max(len(bins), 1), _QUERIES_AT_ONCE), jobs)
+        return ForestNeighbourhood(tuple(ks), np.concatenate(parts, axis=1) / len(self._trees.rows))
+
+    def voters(self, query: Floats, k: int, weights: str) -> tuple[Integers, Floats]:
+        """The rows that vote on one query, once for each tree, and their shares."""
+        trees = self._trees
+        ends = np.empty(len(trees.rows), np.int64)
+        _find_nodes(trees, as_bins(query), int(k), ends)
+        starts, sizes = trees.nodes[ends, START], trees.nodes[ends, SIZE]
+        places = np.arange(sizes.sum()) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
+        rows = trees.rows[np.repeat(np.arange(len(ends)), sizes), places]
+        return rows.astype(np.int64), np.repeat(1 / (sizes * len(ends)), sizes)
+
+
+@kernel
+def _average_nodes(trees: Trees, labels: Integers, amounts: Floats, means: Floats) -> None:
+    """Children follow their parent, so going backwards finds them done."""
+    for tree in range(len(trees.rows)):
+        root = trees.roots[tree]
+        for place in range(trees.roots[tree + 1] - 1, root - 1, -1):
+            node, mean = trees.nodes[place], means[place]
+            if node[CHILD] == LEAF:
+                for row in trees.rows[tree, node[START] : node[START] + node[SIZE]]:
+                    for column in range(amounts.shape[1]):
+                        mean[column] += amounts[row, column]
+                    mean[labels[row]] += not amounts.shape[1]
+            else:
+                for child in range(root + node[CHILD], root + node[CHILD] + 2):
+                    for column in range(len(mean)):
+                        mean[column] += means[child, column] * trees.nodes[child, SIZE]
+            for column in range(len(mean)):
+                mean[column] /= node[SIZE]
+
+
+@inlined
+def _step(nodes: Entries, node: int, query: Bins, k: int) -> int:
+    """The next node on the query's path if it has k rows, and else the same. It has no branch."""
+    own = nodes[np.uint64(node)]
+    child = own[CHILD] + (query[np.uint32(own[FEATURE])] > own[CUT]) * (own[CHILD] != LEAF)
+    goes_on = (child != LEAF) & (nodes[np.uint64(child), SIZE] >= k)
+    return int(node + goes_on * (child - node))
+
+
+@kernel
+def _add_votes(
+    trees: Trees, means: Floats, queries: Bins, ks: Integers, reached: Integers, sums: Floats
+) -> None:
+    for tree in range(len(trees.rows)):
+        nodes, own_means = trees.nodes[trees.roots[tree] :], means[trees.roots[tree] :]
+        for query in range(len(queries)):
+            reached[query] = 0
+        for j in range(len(ks) - 1, -1, -1):
+            # Eight queries step together, so that none waits for another's loads.
+            for first in range(0, len(queries), 8):
+                moved = True
+                while moved:
+                    moved = False
+                    for query in range(first, min(first + 8, len(queries))):
+                        node = _step(nodes, reached[query], queries[query], ks[j])
+                        moved |= node != reached[query]
+                        reached[query] = node
+            for query in range(len(queries)):
+                for column in range(sums.shape[2]):
+                    sums[j, query, column] += own_means[reached[query], column]
+
+
+@kernel
+def _find_nodes(trees: Trees, query: Bins, k: int, ends: Integers) -> None:
+    for tree in range(len(ends)):
+        nodes, node = trees.nodes[trees.roots[tree] :], int(np.int64(0))
+        while _step(nodes, node, query, k) != node:
+            node = _step(nodes, node, query, k)
+        ends[tree] = trees.roots[tree] + node

@@ -1,0 +1,97 @@
+"""Piecewise-linear functions of a table's columns, in two steps: locate, then interpolate.
+
+Each column has some entries: its ascending knots, then one entry for a missing value.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from knnflow.neighbors.compiling import Floats, Integers, as_input, kernel
+
+UNUSED = -1
+
+
+@dataclass(frozen=True)
+class Knots:
+    """The knots of some of a table's `columns`, of which the j-th has its entries from `starts[j]`.
+
+    The shapes are (columns,), (columns + 1,) and (entries,).
+    """
+
+    columns: Integers
+    starts: Integers
+    knots: Floats
+
+    @cached_property
+    def owners(self) -> Integers:
+        """For each entry, the place of its column among `columns`."""
+        return np.repeat(np.arange(len(self.columns)), np.diff(self.starts))
+
+    def apply(self, values: Floats) -> Floats:
+        """Each value's position among the entries: 7.5 is midway between knots 7 and 8."""
+        if values.shape[1] <= self.columns[-1]:
+            raise ValueError(f"Shape {values.shape} lacks column {self.columns[-1]}.")
+        positions = np.empty((len(values), len(self.columns)))
+        _locate(as_input(values, np.float64), *self._arrays, positions)
+        return positions
+
+    @cached_property
+    def _arrays(self) -> tuple[Integers, Integers, Floats]:
+        columns, starts = as_input(self.columns, np.int64), as_input(self.starts, np.int64)
+        return columns, starts, as_input(self.knots, np.float64)
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The `heights` of a few curves at each entry, and the output that each is added to.
+
+    Both have shape (entries, curves). `places` holds UNUSED for a curve that goes nowhere.
+    """
+
+    heights: Floats
+    places: Integers
+
+    def apply(self, positions: Floats) -> Floats:
+        """From `Knots.apply` to shape (rows, outputs). A row's result depends on it alone."""
+        heights, places, width = self._arrays
+        outputs = np.zeros((len(positions), width))
+        _interpolate(as_input(positions, np.float64), heights, places, outputs)
+        return outputs
+
+    @cached_property
+    def _arrays(self) -> tuple[Floats, Integers, int]:
+        places = as_input(self.places, np.int64)
+        return as_input(self.heights, np.float64), places, int(places.max()) + 1
+
+
+@kernel
+def _locate(
+    values: Floats, columns: Integers, starts: Integers, knots: Floats, positions: Floats
+) -> None:
+    for row in range(len(values)):
+        for place in range(len(columns)):
+            value, left, missing = values[row, columns[place]], starts[place], starts[place + 1] - 1
+            span, part = missing - left, 0.0
+            while span > 1:  # Bisect for the last knot that the value reaches, without branching.
+                half = span >> 1
+                left += half * np.int64(knots[np.uint64(left + half)] <= value)
+                span -= half
+            if left + 1 < missing and value > knots[left]:
+                part = (value - knots[left]) / (knots[left + 1] - knots[left])
+            positions[row, place] = missing if np.isnan(value) else left + part
+
+
+@kernel
+def _interpolate(positions: Floats, heights: Floats, places: Integers, outputs: Floats) -> None:
+    for row in range(len(positions)):
+        for position in positions[row]:
+            left = np.uint64(position)
+            part = position - left
+            below, above = heights[left], heights[left + np.uint64(part > 0)]
+            for curve in range(len(below)):
+                place = places[left, curve]
+                if place != UNUSED:
+                    height = below[curve] + part * (above[curve] - below[curve])
+                    outputs[row, np.uint64(place)] += height
