@@ -73,7 +73,7 @@ class TableSettings(Section):
     group: Text | None = None
     time: Text | None = None
     site: Text | None = None
-    subgroup: Text | None = None
+    subgroup: Texts = ()
     drop: Texts = ()
     keep: Texts = ()
     download: Download = Download()

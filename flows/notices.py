@@ -12,9 +12,9 @@ from prefect.client.schemas.objects import FlowRun
 from knnflow.config.training import Settings
 from knnflow.errors import InputError, without_cells
 from knnflow.flows.parameters import settings_from
-from knnflow.flows.storing import lineage_name
 from knnflow.server import webhook
 from knnflow.server.client import ui_address
+from knnflow.store.precedent import lineage_name
 from knnflow.store.summary import RunSummary
 
 _POSTED_LABEL = "knnflow.crash-posted"

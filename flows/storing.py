@@ -13,11 +13,11 @@ from prefect.exceptions import CancelledRun, Pause
 from prefect.utilities.annotations import opaque
 
 from knnflow.config.training import Settings
-from knnflow.dataset.sources.builtin import BUILT_IN
 from knnflow.dataset.table import Table
 from knnflow.server import states
 from knnflow.store.identity import refuse_another_table
 from knnflow.store.lineage import Lineage, new_run_id
+from knnflow.store.precedent import lineage_name
 from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 from knnflow.store.training import Training
@@ -41,11 +41,6 @@ def current() -> tuple[SyncPrefectClient, FlowRun]:
     assert context is not None
     assert context.flow_run is not None
     return cast(SyncPrefectClient, context.client), context.flow_run
-
-
-def lineage_name(settings: Settings, target: str | None) -> str | None:
-    is_built_in = set(settings.sources) <= set(BUILT_IN)
-    return settings.name or (settings.sources[0] if is_built_in else target)
 
 
 @contextmanager

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from knnflow.config.settings import Download, TableSettings
-from knnflow.dataset import diagnoses
 from knnflow.dataset.sources import Given, Source, fetch
-from knnflow.dataset.table import Table, read_training_table
+from knnflow.dataset.table import Recall, Table, read_training_table, with_positive
 from knnflow.evaluation.sample import Sample, arrange
 from knnflow.tasks.step import step
 
@@ -20,12 +19,14 @@ def download(
 
 
 @step("Validate the table")
-def validate(sources: tuple[Source, ...], settings: TableSettings) -> Table:
+def validate(
+    sources: tuple[Source, ...], settings: TableSettings, recall: Recall | None = None
+) -> Table:
     """Read and stack the sources, give each column its role, and check the pandera schema."""
-    return read_training_table(sources, settings)
+    return read_training_table(sources, settings, recall)
 
 
 @step("Encode the labels")
 def encode(table: Table, positive: str | None = None) -> Sample:
     """Label-encode the diagnosis, and put the cases in their canonical order."""
-    return arrange(table.cases, diagnoses.encode_labels(table, positive), table.groups)
+    return arrange(table.cases, with_positive(table.outcomes, positive), table.groups)

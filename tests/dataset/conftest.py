@@ -5,9 +5,15 @@ import pandas as pd
 import pytest
 
 from knnflow.config.settings import Read, TableSettings
-from knnflow.dataset.new_cases import read_new_cases
+from knnflow.dataset.new_cases import Batch, CaseReader
 from knnflow.dataset.sources import fetch
-from knnflow.dataset.table import read_training_table, survey
+from knnflow.dataset.table import Precedent, read_training_table, survey
+
+
+def labels(table):
+    if isinstance(table, Batch):
+        return list(table.outcomes)
+    return [table.outcomes.classes[code] for code in table.outcomes.codes]
 
 
 class Desk:
@@ -29,13 +35,17 @@ class Desk:
     def survey(self, *tables, **settings):
         return survey(*self._arguments(tables, settings))
 
-    def batches(self, table, new, classes=None, **read):
-        columns, layout = table.cases.columns, table.layout
-        return list(read_new_cases(self.save(new), columns, layout, Read(**read), classes))
+    def batches(self, table, new, labelled=False, **read):
+        reader = CaseReader(table.cases.columns, table.spec)
+        return list(reader.batches(self.save(new), Read(**read), labelled))
 
-    def new(self, table, new, classes=None, **read):
-        [batch] = self.batches(table, new, classes, **read)
+    def new(self, table, new, labelled=False, **read):
+        [batch] = self.batches(table, new, labelled, **read)
         return batch
+
+    def retrain(self, earlier, *tables, **settings):
+        sources, chosen = self._arguments(tables, settings)
+        return read_training_table(sources, chosen, lambda _: Precedent(earlier.spec))
 
     def _arguments(self, tables, settings):
         chosen = TableSettings(**settings)

@@ -12,6 +12,7 @@ from knnflow.dataset.formats import delimited
 from knnflow.dataset.sources import files
 from knnflow.errors import InputError
 from knnflow.model.names import key
+from tests.dataset.conftest import labels
 
 FEATURES = ["age", "créatinine µmol", "platelets", "smoker"]
 
@@ -129,11 +130,11 @@ def test_every_form_gives_the_same_cases(desk, clinic, form):
     places = {key(column.name): place for place, column in enumerate(table.cases.columns)}
     assert sorted(places) == sorted(map(key, FEATURES))
     in_order = table.cases.values[:, [places[key(name)] for name in FEATURES]]
-    batch = desk.new(desk.train(clinic), saved, classes=("B", "M"))
+    batch = desk.new(desk.train(clinic), saved, labelled=True)
     for values, read in ((in_order, table), (batch.cases.values, batch)):
         np.testing.assert_array_equal(values, expected(clinic))
         assert list(read.ids) == list(clinic["id"])
-        assert list(read.diagnoses) == list(clinic["diagnosis"])
+        assert labels(read) == list(clinic["diagnosis"])
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -156,8 +157,8 @@ def test_the_size_of_a_block_changes_nothing(desk, clinic, form, monkeypatch):
 @pytest.mark.parametrize("end", ["", ","])
 def test_without_a_header_columns_are_numbered(desk, clinic, top, end):
     table = desk.train(top + csv(clinic, header=False).replace("\n", end + "\n"), target="6")
-    assert table.layout.names == ("1", "2", "3", "4", "5", "6")
-    assert table.id_column == "1"
+    assert table.spec.names == ("1", "2", "3", "4", "5", "6")
+    assert table.spec.id_column == "1"
     np.testing.assert_array_equal(table.cases.values, expected(clinic))
 
 
@@ -169,7 +170,7 @@ def test_a_table_of_words_alone_keeps_its_first_case(desk, header):
 
 def test_numbers_can_be_column_names(desk):
     cases = "0.5,0.7,B\n0.1,0.2,M\n" * 3
-    assert desk.train("400,410,class\n" + cases).layout.names == ("400", "410", "class")
+    assert desk.train("400,410,class\n" + cases).spec.names == ("400", "410", "class")
     counted = "0,1,2,3\n" + "1.5,0.7,2.5,0\n0.1,0.2,3.5,1\n" * 3
     with pytest.raises(InputError, match=r"counts up.*read\.header=1"):
         desk.train(counted, target="3")
@@ -230,12 +231,12 @@ def test_one_accent_comes_out_right_wherever_it_is(desk, word, encoding, monkeyp
 def test_another_code_page_is_a_setting(desk):
     saved = ("возраст,class\n" + "50,B\n61,M\n" * 3).encode("cp1251")
     assert any("read.encoding" in note for note in desk.train(saved).notes)
-    assert desk.train(saved, read={"encoding": "cp1251"}).layout.names[0] == "возраст"
+    assert desk.train(saved, read={"encoding": "cp1251"}).spec.names[0] == "возраст"
 
 
 def test_columns_that_share_a_name_can_be_dropped(desk):
     table = desk.train("done,age,done,class\n" + "y,50,n,B\nn,61,y,M\n" * 2, drop="done (2 of 2)")
-    assert table.layout.names == ("done (1 of 2)", "age", "done (2 of 2)", "class")
+    assert table.spec.names == ("done (1 of 2)", "age", "done (2 of 2)", "class")
     assert table.cases.values[:2].tolist() == [[1, 50], [0, 61]]
 
 
@@ -249,7 +250,7 @@ def test_a_choice_of_sheets_is_the_users(desk, clinic):
 def test_an_excel_error_is_reported_by_its_row(desk, clinic):
     cells = [["Export"], *rows(clinic)]
     cells[4][1] = "#DIV/0!"
-    with pytest.raises(InputError, match=r"'age' is not a number in row 5 \('#DIV/0!'\)"):
+    with pytest.raises(InputError, match=r"'age' is not a number in row 5 \(«#DIV/0!»\)"):
         desk.train(workbook(Data=cells))
 
 

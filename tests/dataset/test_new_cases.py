@@ -8,7 +8,8 @@ import pytest
 
 from knnflow.config.settings import Read
 from knnflow.dataset import new_cases
-from knnflow.dataset.new_cases import fits, read_new_cases
+from knnflow.dataset.new_cases import CaseReader, fits
+from knnflow.dataset.sources import locate
 from knnflow.errors import InputError
 from knnflow.model.cases import UNSEEN
 
@@ -29,7 +30,7 @@ def test_every_row_comes_out_in_order(desk, table):
 
 def test_only_the_columns_that_the_model_uses_matter(desk, table):
     saved = desk.save("platelets,x,x,AGE,Sample ID\nbroken,1,2,50,a\n")
-    [batch] = read_new_cases(saved, table.cases.columns[:1], table.layout, Read())
+    [batch] = CaseReader(table.cases.columns[:1], table.spec).batches(saved, Read())
     assert (batch.cases.values.tolist(), batch.id_column) == ([[50]], "Sample ID")
 
 
@@ -83,7 +84,8 @@ def test_cases_outside_the_rules_are_marked_not_refused(desk, clinic):
     rules = {"age": {"max": 120, "required": True}, "smoker": {"allowed": ["yes", "no"]}}
     saved = HEADER + "a,50,1,2,N\nb,130,1,2,no\nc,,1,2,no\nd,50,1,2,pipe\ne,50,,2,\n"
     batch = desk.new(desk.train(clinic, rules=rules), saved)
-    assert list(batch.breaks_rules) == [False, True, True, True, False]
+    broken = {name: np.flatnonzero(rows).tolist() for name, rows in batch.breaches.items()}
+    assert broken == {"age": [1, 2], "smoker": [3]}
 
 
 def test_a_column_that_was_no_id_in_training_is_none_later(desk, clinic):
@@ -93,11 +95,11 @@ def test_a_column_that_was_no_id_in_training_is_none_later(desk, clinic):
 
 def test_labels_and_patients_are_read_for_scoring(desk, table):
     rows = "07,1,2,3,no,m\n7,1,2,3,no,Atypical\n,1,2,3,no,\n,1,2,3,no,benign\n"
-    batch = desk.new(table, HEADER.replace("\n", ",Diagnosis\n") + rows, classes=("B", "M"))
-    assert list(batch.diagnoses) == ["M", "Atypical", "", "B"]
+    batch = desk.new(table, HEADER.replace("\n", ",Diagnosis\n") + rows, labelled=True)
+    assert list(batch.outcomes) == ["M", "Atypical", "", "B"]
     assert list(pd.factorize(batch.groups)[0]) == [0, 0, 1, 2]
     with pytest.raises(InputError, match="needed: 'diagnosis'"):
-        desk.new(table, HEADER + "a,1,2,3,no\n", classes=("B", "M"))
+        desk.new(table, HEADER + "a,1,2,3,no\n", labelled=True)
 
 
 @pytest.mark.parametrize("row", ["a,50,2,3,no", "a,50,2,3,no,M", "a,50,2,3,no,", "a 50 2 3 no"])
@@ -118,18 +120,20 @@ def test_positions_that_could_be_wrong_are_refused(desk):
 def test_standard_input_can_be_matched_and_then_read(desk, table, text, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
     models = {
-        name: (t.cases.columns, t.layout) for name, t in [("a", desk.train("iris")), ("b", table)]
+        name: (t.cases.columns, t.spec) for name, t in [("a", desk.train("iris")), ("b", table)]
     }
-    assert fits("-", models, Read()) == ["b"]
-    np.testing.assert_array_equal(desk.new(table, "-").cases.values, table.cases.values)
+    cases = locate("-")
+    assert fits(cases, models, Read()) == ["b"]
+    np.testing.assert_array_equal(desk.new(table, cases).cases.values, table.cases.values)
 
 
 def test_reading_new_cases_loads_no_heavy_library():
     script = (
         "import sys\n"
-        "from knnflow.dataset.new_cases import Column, Layout, Read, read_new_cases\n"
-        "layout = Layout(('x', 'class'), True, 'class')\n"
-        "[batch] = read_new_cases('-', [Column('x')], layout, Read())\n"
+        "from knnflow.dataset.new_cases import CaseReader, Column, Read\n"
+        "from knnflow.dataset.spec import ColumnSpec, TableSpec\n"
+        "spec = TableSpec((ColumnSpec('x'), ColumnSpec('class', 'target')))\n"
+        "[batch] = CaseReader([Column('x')], spec).batches('-', Read())\n"
         "print(batch.cases.values, {'pandera', 'sklearn', 'scipy', 'httpx'} & set(sys.modules))"
     )
     output = subprocess.check_output([sys.executable, "-c", script], input="x\n2\n", text=True)

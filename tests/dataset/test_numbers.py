@@ -43,7 +43,7 @@ def test_numbers_are_correctly_rounded(desk, mark):
     [(["1,234", "12"], "\t", 1234, 1.234), (["1.234", "12"], ";", 1.234, 1234)],
 )
 def test_a_mark_that_could_be_either_is_asked_about(desk, cells, delimiter, by_point, by_comma):
-    with pytest.raises(InputError, match=r"ambiguous in row 2 \('1.234'\).*read\.decimal"):
+    with pytest.raises(InputError, match=r"ambiguous in row 2 \(«1.234»\).*read\.decimal"):
         read(desk, cells, delimiter)
     assert read(desk, cells, delimiter, decimal=".")[0] == by_point
     assert read(desk, cells, delimiter, decimal=",")[0] == by_comma
@@ -56,7 +56,7 @@ def test_one_decimal_comma_does_not_turn_decimals_into_thousands(desk):
 
 @pytest.mark.parametrize("cell", ["high", "#DIV/0!", "<0.5", "12 mg", "1.2.3", "2,5", "none", "3a"])
 def test_a_stray_cell_is_an_error_and_never_makes_categories(with_column, cell):
-    with pytest.raises(InputError, match=rf"'level' is not a number in row 4 \('{cell}'\)\."):
+    with pytest.raises(InputError, match=rf"'level' is not a number in row 4 \(«{cell}»\)\."):
         with_column("level", ["1.5", "2.5", cell, *["3.5"] * 37])
 
 

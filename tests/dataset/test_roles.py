@@ -22,7 +22,6 @@ def report(table, name):
     [
         ("Patient No.", whole(1, 30)),
         ("sampleID", whole(1, 9999)),
-        ("site_id", [1, 2, 3]),
         ("KH-Nr", whole(1000, 99999)),
         ("ur", whole(1_000_000, 9_999_999)),
         ("lfd", range(1, 41)),
@@ -57,6 +56,7 @@ def test_ids_counters_dates_and_free_text_are_never_features(with_column, name, 
         ("time", whole(4, 280), "number"),
         ("PID", [0, 1, 1], "number"),
         ("tiny", [1, 1 + 1e-12, 1], "number"),
+        ("site_id", [1, 2, 3], "category"),
         ("pT", ["T1", "T2", "T3"], "category"),
         ("stage", ["1", "2", "3a", "3b", "4"], "category"),
         ("band", ["<40", "40-60", ">60"], "category"),
@@ -115,7 +115,7 @@ def test_settings_overrule_the_guesses(with_column):
         "dose", range(40), keep="Dose", drop="AGE", id="platelets", subgroup="smoker"
     )
     assert [column.name for column in table.cases.columns] == ["créatinine µmol", "smoker", "dose"]
-    assert (table.id_column, set(table.subgroups)) == ("platelets", {"yes", "no"})
+    assert (table.spec.id_column, set(table.subgroups["smoker"])) == ("platelets", {"yes", "no"})
 
 
 def test_a_setting_that_names_no_column_suggests_one(desk, text):
@@ -140,7 +140,7 @@ def test_names_match_loosely_but_signs_count(one, other, same):
 
 def test_an_id_that_repeats_ties_rows_to_a_patient(desk, clinic):
     table = desk.train(clinic.assign(id=["007", "7", "", "", *clinic["id"][4:]]))
-    assert table.group_column == "id"
+    assert list(table.spec.patient_columns) == ["id"]
     assert table.groups[0] == table.groups[1]
     assert len(set(table.groups)) == 39
     assert list(table.ids[:2]) == ["007", "7"]
@@ -149,14 +149,18 @@ def test_an_id_that_repeats_ties_rows_to_a_patient(desk, clinic):
 
 def test_a_patient_column_groups_beside_a_sample_id(with_column):
     table = with_column("patient", [f"s{number}" for number in range(10)])
-    assert (table.id_column, table.group_column, len(set(table.groups))) == ("id", "patient", 10)
+    assert (table.spec.id_column, *table.spec.patient_columns, len(set(table.groups))) == (
+        "id",
+        "patient",
+        10,
+    )
 
 
 def test_a_patient_seen_at_two_sites_joins_them(desk, clinic):
     frame = clinic.assign(site=np.arange(40) // 10, id=[*clinic["id"][:39], clinic["id"][0]])
     groups = desk.train(frame, group="site").groups
     assert list(groups) == [0] * 10 + [1] * 10 + [2] * 10 + [0] * 10
-    assert list(desk.train(frame[::-1], group="site").groups) == list(groups[::-1])
+    assert list(desk.train(frame[::-1], group="site").groups) == list(groups)
 
 
 @pytest.mark.parametrize(
@@ -176,4 +180,4 @@ def test_luck_is_not_taken_for_a_leak(desk, rows, ill):
 def test_a_repeating_admission_number_groups_its_rows(desk, clinic):
     visits = clinic.drop(columns="id").sample(160, replace=True, random_state=0)
     table = desk.train(visits.assign(**{"Aufn.-Nr.": [100 + row // 2 for row in range(160)]}))
-    assert (table.id_column, len(set(table.groups))) == ("Aufn.-Nr.", 80)
+    assert (table.spec.id_column, len(set(table.groups))) == ("Aufn.-Nr.", 80)

@@ -13,36 +13,37 @@ from pydantic import TypeAdapter
 from sklearn import datasets
 
 from knnflow.dataset import limits
-from knnflow.dataset.layout import Layout
+from knnflow.dataset.spec import TableSpec
 from knnflow.errors import InputError
+from tests.dataset.conftest import labels
 
 
 def test_the_built_in_tables_are_scikit_learns(desk):
     wdbc, iris = desk.train("wdbc"), desk.train("iris")
     cancer = datasets.load_breast_cancer()
     np.testing.assert_array_equal(wdbc.cases.values, cancer.data)
-    assert list(wdbc.diagnoses) == ["B" if benign else "M" for benign in cancer.target]
-    assert wdbc.layout.names[27] == "concave points_worst"
+    assert labels(wdbc) == ["B" if benign else "M" for benign in cancer.target]
+    assert wdbc.spec.names[27] == "concave points_worst"
     np.testing.assert_array_equal(iris.cases.values, datasets.load_iris().data)
-    assert (iris.layout.names[0], iris.target) == ("sepal_length", "species")
+    assert (iris.spec.names[0], iris.target) == ("sepal_length", "species")
     assert wdbc.leaks == iris.leaks == wdbc.notes == iris.notes == ()
 
 
 def test_the_stored_schema_is_panderas_with_the_declared_ranges(desk):
     table = desk.train("iris")
     schema = pandera.DataFrameSchema.from_json(json.dumps(table.schema))
-    frame = pd.DataFrame(table.cases.values, columns=table.layout.names[:4])
-    frame["species"] = pd.Categorical(table.diagnoses)
+    frame = pd.DataFrame(table.cases.values, columns=table.spec.names[:4])
+    frame["species"] = pd.Categorical(labels(table))
     schema.validate(frame)
     with pytest.raises(pandera.errors.SchemaError, match="petal_width"):
         schema.validate(frame.assign(petal_width=25.0))
 
 
-def test_the_layout_survives_json(desk, text):
-    layout = desk.train(text, rules={"AGE": {"min": 0}}, read={"missing": {"Age": 0}}).layout
-    adapter = TypeAdapter(Layout)
-    assert adapter.validate_json(adapter.dump_json(layout)) == layout
-    assert (layout.missing, layout.rules["age"].min) == ({"age": ("0",)}, 0)
+def test_the_spec_survives_json(desk, text):
+    spec = desk.train(text, rules={"AGE": {"min": 0}}, read={"missing": {"Age": 0}}).spec
+    adapter = TypeAdapter(TableSpec)
+    assert adapter.validate_json(adapter.dump_json(spec)) == spec
+    assert (spec["age"].markers, spec["age"].rule.min) == (("0",), 0)
 
 
 def test_all_problems_come_at_once_by_row_and_column(desk, clinic):
@@ -56,11 +57,11 @@ def test_all_problems_come_at_once_by_row_and_column(desk, clinic):
     }
     found = desk.survey(frame.to_csv(index=False), rules=rules)
     assert [problem.partition(". ")[0] for problem in found.problems] == [
-        "Column 'platelets' is not a number in row 3 ('lots')",
-        "Column 'age' is below the minimum 0 in row 6 ('-1')",
-        "Column 'age' is above the maximum 120 in row 2 ('130')",
-        "Column 'smoker' is not one of Y, N in row 4 ('often')",
-        "Column 'id' is empty, though required, in row 5 ('')",
+        "Column 'platelets' is not a number in row 3 («lots»)",
+        "Column 'age' is below the minimum 0 in row 6 («-1»)",
+        "Column 'age' is above the maximum 120 in row 2 («130»)",
+        "Column 'smoker' is not one of Y, N in row 4 («often»)",
+        "Column 'id' is empty, though required, in row 5 («»)",
     ]
     assert (found.rows, found.classes, found.positive) == (40, {"B": 20, "M": 20}, "M")
     with pytest.raises(InputError) as error:
@@ -103,7 +104,7 @@ def test_notes_and_schema_quote_no_cell(desk, clinic):
     )
     table = desk.train("SECRET export\n" + frame.to_csv(index=False) + "SECRET footer line\n")
     assert len(table.notes) >= 5
-    assert "secret" not in repr((table.notes, table.schema, table.layout, table.columns)).lower()
+    assert "secret" not in repr((table.notes, table.schema, table.columns)).lower()
 
 
 def test_sources_are_stacked_by_name_each_in_its_own_dialect(desk, clinic):
@@ -175,7 +176,7 @@ def test_input_past_a_limit_is_refused(desk, text, limit, most, monkeypatch):
 )
 def test_public_tables_are_read_as_they_are(desk, real_tables, file, target, shape, id_column):
     table = desk.train(real_tables / file, target=target)
-    assert (table.cases.values.shape, table.id_column, table.leaks) == (shape, id_column, ())
+    assert (table.cases.values.shape, table.spec.id_column, table.leaks) == (shape, id_column, ())
     again = [batch.cases.values for batch in desk.batches(table, real_tables / file)]
     np.testing.assert_array_equal(np.vstack(again), table.cases.values)
 
@@ -187,15 +188,4 @@ def test_public_tables_are_read_as_they_are(desk, real_tables, file, target, sha
 def test_the_forms_of_the_breast_cancer_table_are_identical(desk, real_tables, file, target):
     table, built_in = desk.train(real_tables / file, target=target), desk.train("wdbc")
     assert table.cases.values.tobytes() == built_in.cases.values.tobytes()
-    assert list(table.diagnoses) == list(built_in.diagnoses)
-
-
-@pytest.mark.parametrize(("values", "warned"), [([1.2, 0.8, 999], True), ([20, 999, 600], False)])
-def test_a_far_code_such_as_999_gets_a_warning(with_column, values, warned):
-    assert any("holds 999" in note for note in with_column("urea", values).notes) == warned
-
-
-def test_a_case_that_a_later_export_relabels_gets_a_warning(desk, clinic):
-    corrected = clinic.assign(diagnosis=["M", "B", *clinic["diagnosis"][2:]])
-    assert any("gives 2 cases another label" in n for n in desk.train(clinic, corrected).notes)
-    assert not any("another label" in note for note in desk.train(clinic, clinic.copy()).notes)
+    assert labels(table) == labels(built_in)

@@ -58,13 +58,14 @@ def validate(
     """Say how a table is read and what is wrong with it. Trains nothing."""
     from knnflow.dataset.sources import fetch
     from knnflow.dataset.table import survey
+    from knnflow.store.precedent import recall_from
+    from knnflow.store.store import Store
 
     options = options or TrainingOptions()
     settings, cache = options.settings(sources), paths.downloads(paths.store_root(options.store))
     with bounded_threads(settings.compute.jobs):
-        found = survey(
-            fetch(settings.sources, settings.download, cache, settings.read.query), settings
-        )
+        fetched = fetch(settings.sources, settings.download, cache, settings.read.query)
+        found = survey(fetched, settings, recall_from(Store(options.store), settings))
     if json:
         print_json(asdict(found))
     else:
@@ -92,7 +93,8 @@ def _run(settings: "Settings", store: str | None, force: bool, json: bool) -> in
 
 
 def _print_survey(found: "Survey") -> None:
-    say(f"{found.rows:,} rows; target: {found.target or 'not found'}", style="bold")
+    patients = f" of {found.patients:,} patients" if found.patients < found.rows else ""
+    say(f"{found.rows:,} rows{patients}; target: {found.target or 'not found'}", style="bold")
     if found.classes:
         counts = (f"{name} {count:,}" for name, count in found.classes.items())
         say(f"Classes: {', '.join(counts)}. Positive class: {found.positive or 'none'}.")

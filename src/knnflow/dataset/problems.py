@@ -1,19 +1,14 @@
-"""What is wrong with a table, worded by row and column."""
+"""Saying what is wrong with a table, by file, row and column."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
 import numpy as np
 
-from knnflow.dataset.field import Field, Words
-from knnflow.dataset.values.numbers import Numbers
-from knnflow.errors import InputError
-from knnflow.model.cases import LARGEST_NUMBER, Bools, Ints
-
-SPREADSHEET_ERROR = r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|WERT!|ZAHL!|NV|#+)"
-TOO_LARGE = f"infinite, or larger than {LARGEST_NUMBER:g}"
+from knnflow.dataset.values.column import RawColumn
+from knnflow.errors import InputError, cell
+from knnflow.model.cases import Bools, Ints
 
 _MOST_PROBLEMS = 20
 _MOST_ROWS = 4
@@ -31,10 +26,19 @@ class Places:
     def where(self, kept: Bools) -> "Places":
         return Places(self.sources, self.origins[kept], self.lines[kept])
 
-    def listed(self, wrong: Bools, detail: Callable[[int], str]) -> str:
+    def listed(self, wrong: Bools, detail: Callable[[int], str] = lambda _: "") -> str:
         rows = np.flatnonzero(wrong)
         shown = ", ".join(f"{self._name(row)}{detail(row)}" for row in rows[:_MOST_ROWS].tolist())
         return f"{shown} and {len(rows) - _MOST_ROWS:,} more" if len(rows) > _MOST_ROWS else shown
+
+    def cells(self, column: RawColumn, wrong: Bools) -> str:
+        return self.listed(wrong, lambda row: f" ({quoted(column.cell(row))})")
+
+    def problem(self, column: RawColumn, wrong: Bools, fault: str, remedy: str) -> list[str]:
+        """One sentence on the wrong cells, if there are any."""
+        if not wrong.any():
+            return []
+        return [f"Column {column.name!r} is {fault} in {self.cells(column, wrong)}. {remedy}"]
 
     def _name(self, row: int) -> str:
         source = PurePath(self.sources[self.origins[row]]).name
@@ -46,12 +50,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def quoted(text: str) -> str:
-    return repr(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}...")
-
-
-def cell_problem(field: Field, places: Places, wrong: Bools, fault: str, remedy: str) -> str:
-    rows = places.listed(wrong, lambda row: f" ({quoted(field.cell(row))})")
-    return f"Column {field.name!r} is {fault} in {rows}. {remedy}"
+    """A cell for a message: short, on one line, and marked so that it can be withheld."""
+    short = text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+    return cell(repr(short)[1:-1])
 
 
 def misfit_problems(misfits: Ints, places: Places, columns: int) -> Iterator[str]:
@@ -61,40 +62,6 @@ def misfit_problems(misfits: Ints, places: Places, columns: int) -> Iterator[str
             f"The table has {columns} columns, but a cell is lost or extra in {rows}. Look for a "
             "stray separator, a column without a name, or an export that was cut off."
         )
-
-
-def number_problems(field: Field, numbers: Numbers, unit: str, places: Places) -> Iterator[str]:
-    if numbers.doubtful.any():
-        remedy = "The mark may set off decimals or thousands: set read.decimal to '.' or ','."
-        yield cell_problem(field, places, numbers.doubtful, "ambiguous", remedy)
-    words = numbers.unreadable & ~numbers.doubtful
-    if words.any():
-        fault = f"not a number with the unit {unit!r}" if unit else "not a number"
-        yield cell_problem(field, places, words, fault, _remedy(field, words, unit))
-
-
-def _remedy(field: Field, words: Bools, unit: str) -> str:
-    first = field.cell(int(words.argmax()))
-    if re.match("[<>≤≥]", first):
-        return "Set read.bounds=true to read <0.5 as 0.5, or list the value in read.missing."
-    if unit or re.fullmatch(r"[-+\d.,]+ ?[^\W\d]+(/\w+)?", first):
-        return (
-            "Use one unit throughout the column, in every file, or list the value in read.missing."
-        )
-    if re.fullmatch(r"[-+\d., ]*[.,]\d+", first):
-        return "Use one decimal mark throughout the file; read.decimal names it."
-    return (
-        "Correct the cells, or list the value in read.missing. If the column holds codes, train "
-        "with it in read.categories."
-    )
-
-
-def word_problems(field: Field, words: Words, places: Places) -> Iterator[str]:
-    errors = [c for c, text in enumerate(words.spellings) if re.fullmatch(SPREADSHEET_ERROR, text)]
-    if errors:
-        remedy = "Mend the formula, or list the value in read.missing."
-        wrong = np.isin(words.codes, errors)
-        yield cell_problem(field, places, wrong, "a spreadsheet error", remedy)
 
 
 def capped(problems: Sequence[str]) -> tuple[str, ...]:

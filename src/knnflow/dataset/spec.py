@@ -53,6 +53,11 @@ class ColumnSpec:
         return (*(self.categories or ()), *((self.rule and self.rule.allowed) or ()))
 
     @property
+    def has_range(self) -> bool:
+        """Whether its rule says which numbers are real, so that none need be guessed at."""
+        return self.rule is not None and (self.rule.min, self.rule.max) != (None, None)
+
+    @property
     def model_column(self) -> Column:
         return Column(self.name, self.categories)
 
@@ -108,7 +113,7 @@ class TableSpec:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self[self.target].categories or ()
+        return (self[self.target].categories or ()) if self.target else ()
 
     @cached_property
     def typed_classes(self) -> tuple[object, ...]:

@@ -1,31 +1,53 @@
 """Reading sources as a training table, or surveying them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from knnflow.config.settings import TableSettings
-from knnflow.dataset import limits
-from knnflow.dataset.contents import Type
-from knnflow.dataset.diagnoses import positive_class
-from knnflow.dataset.examination import Examination, examine
-from knnflow.dataset.layout import Layout
-from knnflow.dataset.notes import notes_on
-from knnflow.dataset.patients import patient_groups
+from knnflow.config.settings import TableSettings, Task
+from knnflow.dataset.checks.leaks import leaking_columns
+from knnflow.dataset.checks.notes import notes_on
+from knnflow.dataset.checks.repeats import find_repeats
+from knnflow.dataset.checks.validation import validate
+from knnflow.dataset.decode import as_texts, decode
+from knnflow.dataset.draft import CORRECTED, EXPORTED_AGAIN, FORGOTTEN, NO_LABEL, Draft
+from knnflow.dataset.inference.choices import Choices, choices_of
+from knnflow.dataset.inference.roles import Inference
+from knnflow.dataset.inference.target import positive_class
 from knnflow.dataset.problems import capped, refuse
-from knnflow.dataset.roles import Role
+from knnflow.dataset.raw.table import RawTable, read_raw
 from knnflow.dataset.sources import Source
+from knnflow.dataset.spec import EMPTY, Role, TableSpec, Type
+from knnflow.dataset.values.bands import subgroup_labels
 from knnflow.dataset.values.cells import Texts
+from knnflow.dataset.values.dates import Days
+from knnflow.dataset.values.spelling import places_among
 from knnflow.errors import InputError
-from knnflow.model.cases import Cases, Floats, Ints
+from knnflow.model.cases import LARGEST_NUMBER, Bools, Cases, Ints
+from knnflow.model.targets import Amounts, Labels, Target
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """What a store knows before a table is read: the live run's spec, and who was forgotten.
+
+    `forgotten` takes a table's `identifiers`, and marks the rows to leave out.
+    """
+
+    spec: TableSpec | None = None
+    forgotten: Callable[[Mapping[str, Texts]], Bools] | None = None
+
+
+Recall = Callable[[str | None], Precedent]
+"""Gives the precedent for a target's name, which is None until the table has been seen."""
 
 
 @dataclass(frozen=True)
 class ColumnReport:
-    """`reason` says why a dropped column is not a feature."""
+    """One line of a table's description. `reason` says why a column is not a feature."""
 
     name: str
     role: Role
@@ -36,23 +58,32 @@ class ColumnReport:
 
 @dataclass(frozen=True)
 class Table:
-    """Labelled cases in file order. Every array has a value for each case; missing text is ""."""
+    """Labelled cases in file order. Every array has a value for each case; missing text is "".
 
+    Rows that share an entry in `groups` are one patient's. `identifiers` holds the columns that
+    name a person, the patient's first. `relabelled` counts the labels that a later export changed.
+    """
+
+    spec: TableSpec
     cases: Cases
-    target: str
-    diagnoses: Texts
-    id_column: str | None
+    outcomes: Target
     ids: Texts | None
+    identifiers: dict[str, Texts]
     row_numbers: Ints
-    group_column: str | None
     groups: Ints | None
-    subgroups: Texts | None
+    times: Days | None
+    sites: Texts | None
+    subgroups: dict[str, Texts]
     columns: tuple[ColumnReport, ...]
     left_out: dict[str, int]
+    relabelled: int
     leaks: tuple[str, ...]
     notes: tuple[str, ...]
     schema: dict[str, Any]
-    layout: Layout
+
+    @property
+    def target(self) -> str:
+        return self.spec.target
 
 
 @dataclass(frozen=True)
@@ -60,7 +91,9 @@ class Survey:
     """How a table is read. It can be trained on if there are no `problems`."""
 
     rows: int
+    patients: int
     target: str | None
+    task: Task | None
     classes: dict[str, int]
     positive: str | None
     columns: tuple[ColumnReport, ...]
@@ -70,98 +103,149 @@ class Survey:
     problems: tuple[str, ...]
 
 
-def read_training_table(sources: Sequence[Source], settings: TableSettings) -> Table:
+def read_training_table(
+    sources: Sequence[Source], settings: TableSettings, recall: Recall | None = None
+) -> Table:
     """Read, stack and validate the sources. The error lists all their problems at once."""
-    table = _table(examine(sources, settings))
+    table = _table(_examine(sources, settings, recall))
     pa.default_memory_pool().release_unused()  # Arrow would keep the columns' memory.
     return table
 
 
-def survey(sources: Sequence[Source], settings: TableSettings) -> Survey:
-    found = examine(sources, settings)
-    _, problems = found.validate()
-    classes = found.labels.counts() if found.labels else {}
-    try:
-        place = positive_class(list(classes), settings.positive) if classes else None
-    except InputError as error:
-        place, problems = None, [str(error), *problems]
+def survey(
+    sources: Sequence[Source], settings: TableSettings, recall: Recall | None = None
+) -> Survey:
+    draft = _examine(sources, settings, recall)
+    spec, (_, problems) = draft.spec, validate(draft)
+    target = _outcomes(draft) if spec.target and not np.isnan(draft.outcomes).any() else None
+    labels = target if isinstance(target, Labels) else None
+    leaks = _leaks(draft, target) if target and spec.features else ()
     return Survey(
-        rows=len(found.stack),
-        target=found.wishes.target,
-        classes=classes,
-        positive=None if place is None else list(classes)[place],
-        columns=_reports(found),
-        left_out=found.left_out,
-        leaks=found.leaks,
-        notes=notes_on(found),
+        rows=len(draft.raw),
+        patients=draft.patients.count,
+        target=spec.target or None,
+        task=spec.task if spec.target else None,
+        classes=dict(zip(labels.classes, labels.counts().tolist(), strict=True)) if labels else {},
+        positive=None if not labels or labels.positive is None else labels.classes[labels.positive],
+        columns=_reports(draft),
+        left_out=draft.left_out,
+        leaks=leaks,
+        notes=notes_on(draft, leaks),
         problems=capped(problems),
     )
 
 
-def _table(found: Examination) -> Table:
-    schema, problems = found.validate()
-    refuse(problems, found.stack.places.sources)
-    assert found.labels is not None, "a table without a target has a problem"
-    layout = _layout(found, str(found.wishes.target))
-    ids = found.having("id")
-    return Table(
-        cases=found.cases,
-        target=layout.target,
-        diagnoses=found.labels.as_texts(),
-        id_column=layout.id_column,
-        ids=ids.field.text.to_numpy() if ids else None,
-        row_numbers=found.stack.row_numbers,
-        group_column=layout.group_column,
-        groups=patient_groups(found.patients) if found.patients else None,
-        subgroups=_subgroups(found),
-        columns=_reports(found),
-        left_out=found.left_out,
-        leaks=found.leaks,
-        notes=notes_on(found),
-        schema=schema,
-        layout=layout,
+def with_positive(target: Target, chosen: str | None) -> Target:
+    if isinstance(target, Amounts):
+        return target
+    return replace(target, positive=positive_class(target.classes, chosen))
+
+
+def _examine(sources: Sequence[Source], settings: TableSettings, recall: Recall | None) -> Draft:
+    """Roles are decided afresh once rows are left out, as if the sources had never held them."""
+    precedent = recall(settings.target) if recall else Precedent()
+    whole = read_raw(sources, settings, precedent.spec)
+    if not len(whole):
+        refuse(whole.problems, whole.places.sources)
+    choices = choices_of(settings, whole)
+    if recall and choices.target != settings.target:
+        precedent = recall(choices.target)
+    earlier = precedent.spec if precedent.spec and precedent.spec.describes(whole.columns) else None
+
+    def drafted(raw: RawTable) -> Draft:
+        if not len(raw):
+            raise InputError("Every labelled row is a forgotten patient's. Add other cases.")
+        return Draft(raw, choices, *Inference(raw, choices, earlier).spec_and_patients())
+
+    labelled = _labelled(whole, choices, earlier)
+    draft, left_out = drafted(whole.where(labelled)), {NO_LABEL: ~labelled}
+    if precedent.forgotten and draft.identifiers:
+        left_out[FORGOTTEN] = precedent.forgotten(draft.identifiers)
+        draft = (
+            drafted(draft.raw.where(~left_out[FORGOTTEN])) if left_out[FORGOTTEN].any() else draft
+        )
+    repeats = find_repeats(draft)
+    left_out |= {EXPORTED_AGAIN: repeats.unchanged, CORRECTED: repeats.corrected}
+    if (replaced := repeats.unchanged | repeats.corrected).any():
+        draft = drafted(draft.raw.where(~replaced))
+    empty = [column.name for column in draft.spec.columns if column.reason == EMPTY]
+    return replace(
+        draft,
+        left_out={reason: int(rows.sum()) for reason, rows in left_out.items() if rows.any()},
+        relabelled=int(repeats.relabelled.sum()),
+        stranded=tuple(n for n in empty if whole.columns[n].filled > draft.raw.columns[n].filled),
     )
 
 
-def _reports(found: Examination) -> tuple[ColumnReport, ...]:
-    patients = {field.name for field in found.patients}
+def _labelled(raw: RawTable, choices: Choices, earlier: TableSpec | None) -> Bools:
+    """A word among amounts counts as a label, so that it is reported and not passed over."""
+    if choices.target is None:
+        return np.ones(len(raw), dtype=np.bool_)
+    column, spec = (
+        raw.columns[choices.target],
+        Inference(raw, choices, earlier).target(choices.target),
+    )
+    labelled = np.zeros(len(raw), dtype=np.bool_)
+    if spec.type != "empty":
+        labelled = ~np.isnan(decode(column, spec, raw.places).values)
+    if spec.type == "number":
+        numbers = column.numbers(spec.unit, spec.bounds)
+        labelled |= numbers.unreadable | (np.abs(numbers.values) > LARGEST_NUMBER)
+    if not labelled.any():
+        problem = f"The target {column.name!r} is empty in every row. Training needs diagnoses."
+        refuse([*raw.problems, problem], raw.places.sources)
+    return labelled
+
+
+def _table(draft: Draft) -> Table:
+    raw, spec, patients = draft.raw, draft.spec, draft.patients
+    schema, problems = validate(draft)
+    refuse(problems, raw.places.sources)
+    outcomes = _outcomes(draft)
+    leaks = _leaks(draft, outcomes)
+    return Table(
+        spec=spec,
+        cases=draft.cases,
+        outcomes=outcomes,
+        ids=draft.identifiers[spec.id_column] if spec.id_column else None,
+        identifiers=draft.identifiers,
+        row_numbers=raw.row_numbers,
+        groups=patients.groups if patients.count < len(raw) else None,
+        times=draft.dates.days if draft.dates else None,
+        sites=_values_of(draft, spec.site_column) if spec.site_column else None,
+        subgroups={n: subgroup_labels(_values_of(draft, n)) for n in draft.choices.subgroups},
+        columns=_reports(draft),
+        left_out=draft.left_out,
+        relabelled=draft.relabelled,
+        leaks=leaks,
+        notes=notes_on(draft, leaks),
+        schema=schema,
+    )
+
+
+def _outcomes(draft: Draft) -> Target:
+    classes, chosen = draft.spec.classes, draft.choices.settings.positive
+    if not classes:
+        return Amounts(draft.outcomes)
+    is_class = chosen is None or places_among([chosen], classes) != [None]
+    positive = positive_class(classes, chosen) if is_class else None
+    return Labels(classes, draft.outcomes.astype(np.int64), positive)
+
+
+def _leaks(draft: Draft, outcomes: Target) -> tuple[str, ...]:
+    """Those that the setting `keep` does not vouch for."""
+    leaks = leaking_columns(draft.cases, outcomes)
+    return tuple(name for name in leaks if name not in draft.choices.keep)
+
+
+def _values_of(draft: Draft, name: str) -> Texts:
+    return as_texts(draft.raw.columns[name], draft.spec[name], draft.raw.places)
+
+
+def _reports(draft: Draft) -> tuple[ColumnReport, ...]:
     return tuple(
         ColumnReport(
-            column.name,
-            "group" if column.role == "dropped" and column.name in patients else column.role,
-            column.content.type,
-            column.content.missing,
-            column.reason,
+            c.name, c.role, c.type, draft.missing[c.name], "" if c.role == "id" else c.reason
         )
-        for column in found.columns
+        for c in draft.spec.columns
     )
-
-
-def _layout(found: Examination, target: str) -> Layout:
-    ids = found.having("id")
-    numbers = {c.name: c.content.numbers.values for c in found.features if c.content.numbers}
-    return Layout(
-        names=tuple(found.stack.fields),
-        has_header=found.stack.has_header,
-        target=target,
-        id_column=ids.name if ids else None,
-        group_column=found.patients[0].name if found.patients else None,
-        missing={c.name: c.field.markers for c in found.columns if c.field.markers},
-        rules=found.wishes.rules,
-        units={c.name: c.content.unit for c in found.features if c.content.unit},
-        zero_one=tuple(name for name, values in numbers.items() if _is_zero_one(values)),
-        bounds=found.wishes.bounds,
-    )
-
-
-def _is_zero_one(values: Floats) -> bool:
-    return all(np.isin(np.nan_to_num(some), (0, 1)).all() for some in (values[:100], values))
-
-
-def _subgroups(found: Examination) -> Texts | None:
-    if found.wishes.subgroup is None:
-        return None
-    field = found.stack.fields[found.wishes.subgroup]
-    if field.distinct > limits.CATEGORIES.most:
-        raise InputError(f"subgroup {field.name!r} has {field.distinct:,} values. Name a category.")
-    return field.words(found.wishes.allowed(field.name)).merged().as_texts()

@@ -49,7 +49,7 @@ def run_for(
         try:
             run = live[lineage.name] = store.live(lineage, as_of)
             columns = ModelHead.model_validate_json(run.read("model.json")).columns
-            candidates[lineage.name] = columns, run.table.layout
+            candidates[lineage.name] = columns, run.table.spec
         except (InputError, StoreError) as trouble:
             troubles.append(str(trouble))
     fitting = fits(cases, candidates, read)

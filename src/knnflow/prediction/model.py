@@ -13,7 +13,7 @@ import pandas as pd
 from knnflow.config.loading import prediction_settings
 from knnflow.config.settings import Read
 from knnflow.config.threads import thread_count
-from knnflow.dataset.new_cases import Batch, read_new_cases
+from knnflow.dataset.new_cases import Batch, CaseReader
 from knnflow.dataset.sources import Given, locate
 from knnflow.dataset.values.cells import Texts
 from knnflow.errors import InputError
@@ -154,7 +154,7 @@ class Model:
         """What every form of output is made from."""
         for batch, answers in self.answered(cases, read, tell, carry=_names(carry)):
             given = self._given(batch)
-            flags = self._flagger.texts(batch.cases, answers, {"": batch.breaks_rules})
+            flags = self._flagger.texts(batch.cases, answers, batch.breaches)
             whole = Predictions(
                 self.run_id, self._outcome, batch.ids is not None, given, answers, flags, None
             )
@@ -167,9 +167,7 @@ class Model:
         self, cases: Given, read: HowToRead, tell: Tell, **wanted: Any
     ) -> Iterator[tuple[Batch, Answers]]:
         """Each batch of cases with the model's answers. `wanted` says what else to read."""
-        model, layout = self.predictor, self.run.table.layout
-        classes = model.classes if wanted.get("labelled") else None
-        batches = read_new_cases(cases, model.columns, layout, _as_settings(read), classes)
+        model, batches = self.predictor, self._reader.batches(cases, _as_settings(read), **wanted)
         for number, batch in enumerate(batches):
             answers = model.predict(batch.cases, self.jobs)
             notes = list(batch.notes)
@@ -186,7 +184,7 @@ class Model:
 
     def _given(self, batch: Batch) -> dict[str, Texts]:
         """The id and the carried columns, under names that the output does not use itself."""
-        carried = dict(getattr(batch, "carried", {}))
+        carried = batch.carried
         if taken := [name for name in carried if name in self._own_names]:
             raise InputError(
                 f"Column {taken[0]!r} cannot be carried, since predictions have a column of that "
@@ -206,10 +204,12 @@ class Model:
             yield replace(part, explanations=explanations)
 
     @cached_property
+    def _reader(self) -> CaseReader:
+        return CaseReader(self.predictor.columns, self.run.table.spec)
+
+    @cached_property
     def _outcome(self) -> Outcome:
-        return outcome_of(
-            self.predictor, self.run.table.layout.target, list(self.predictor.classes)
-        )
+        return outcome_of(self.predictor, self.run.table.spec.target, list(self.predictor.classes))
 
     @cached_property
     def _own_names(self) -> set[str]:

@@ -47,13 +47,13 @@ class _File:
     def of(answered: Iterable[tuple[Batch, Answers]]) -> "_File":
         parts = [
             _File(
-                batch.diagnoses,
+                np.asarray(batch.outcomes),
                 answers,
                 _or_blanks(batch.groups, len(batch.cases)),
                 _or_blanks(batch.ids, len(batch.cases)),
                 row_keys(batch.cases.values),
-                getattr(batch, "subgroups", {}),
-                getattr(batch, "numbers", {}),
+                batch.subgroups,
+                batch.numbers,
             )
             for batch, answers in answered
         ]

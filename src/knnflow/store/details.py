@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from knnflow.dataset.layout import Layout
+from knnflow.dataset.spec import TableSpec
 from knnflow.evaluation.scores.summary import Assessment, Performance, ScoreChange, score_changes
 from knnflow.model.recipe import Member
 from knnflow.store.records import Manifest, Record
@@ -34,7 +34,7 @@ class TableRecord(Record):
     left_out: dict[str, int]
     leaks: list[str]
     columns: list[ColumnRecord]
-    layout: Layout
+    spec: TableSpec
     pandera_schema: dict[str, Any] = Field(default_factory=dict)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from knnflow import disk
-from knnflow.dataset.cells import Texts
+from knnflow.dataset.values.cells import Texts
 from knnflow.errors import StoreError
 from knnflow.model.cases import Bools
 from knnflow.model.names import key

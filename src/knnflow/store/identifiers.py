@@ -2,11 +2,14 @@
 
 import json
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from knnflow.dataset.table import Table
 from knnflow.model.cases import Ints
 from knnflow.store.arrays import packed, unpacked
 from knnflow.store.run import Run
+
+if TYPE_CHECKING:
+    from knnflow.dataset.table import Table
 
 _IDS, _PATIENTS, _ROWS = "ids.json", "patients.json", "rows.npz"
 
@@ -24,8 +27,12 @@ class Identifiers:
     row_numbers: Ints
 
     @staticmethod
-    def of(table: Table, rows: Ints) -> "Identifiers":
-        patients = getattr(table, "patient_ids", None)
+    def of(table: "Table", rows: Ints) -> "Identifiers":
+        patients = (
+            next(iter(table.identifiers.values()))
+            if table.spec.patient_columns and table.identifiers
+            else None
+        )
         return Identifiers(
             None if table.ids is None else table.ids[rows].tolist(),
             None if patients is None else patients[rows].tolist(),

@@ -13,7 +13,7 @@ from knnflow.dataset.table import Table
 from knnflow.errors import InputError, StoreError
 from knnflow.evaluation.fingerprints import row_keys
 from knnflow.evaluation.sample import Sample
-from knnflow.model.names import key
+from knnflow.model.targets import Labels
 from knnflow.store.lineage import Lineage
 from knnflow.store.run import Run
 from knnflow.store.summary import RunSummary
@@ -58,13 +58,11 @@ def earlier_outcome(lineage: Lineage, identity: Identity, settings: Settings) ->
 def refuse_another_table(lineage: Lineage, table: Table) -> None:
     """Two studies with a column of one name must not replace each other's model."""
     with suppress(StoreError):
-        if live := lineage.live():
-            before, after = ({key(n) for n in t.layout.names} for t in (live.table, table))
-            if 2 * (len(before & after) - 1) < min(len(before), len(after)) - 1:
-                raise InputError(
-                    f"This table has mostly other columns than the live run of {lineage.name!r}. "
-                    "Give it a name of its own with --name."
-                )
+        if (live := lineage.live()) and not live.table.spec.describes(table.spec.names):
+            raise InputError(
+                f"This table has mostly other columns than the live run of {lineage.name!r}. "
+                "Give it a name of its own with --name."
+            )
 
 
 def _unchanged(run: Run, notes: list[str]) -> RunSummary:
@@ -86,11 +84,12 @@ def _stale_sources(live: Run, settings: Settings) -> list[str]:
 
 def _content_hash(table: Table, sample: Sample) -> str:
     columns = [vars(column) for column in sample.cases.columns]
-    digest = hashlib.sha256(json.dumps([table.target, sample.target.classes, columns]).encode())
-    keys = row_keys(sample.cases.values)
-    for array in (keys, sample.target.codes, sample.units):
+    digest = hashlib.sha256(json.dumps([table.target, table.spec.classes, columns]).encode())
+    keys, target = row_keys(sample.cases.values), sample.target
+    outcomes = target.codes if isinstance(target, Labels) else target.values
+    for array in (keys, outcomes, sample.units):
         digest.update(array.tobytes())
-    for texts in (table.ids, table.subgroups):
+    for texts in (table.ids, *table.subgroups.values()):
         if texts is not None:
             # Summed, because equal rows stand in no particular order.
             digest.update(

@@ -76,6 +76,8 @@ class Manifest(Versioned):
     content_sha256: str
     method_sha256: str
     versions: dict[str, str]
+    task: Literal["classification", "regression"] = "classification"
+    patients: int | None = None
     members: list[Member] = []
     checkup: Checkup | None = None
     changed_decisions: ChangedDecisions | None = None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from knnflow import disk
 from knnflow.errors import InputError, StoreError
 from knnflow.store.format1.scores import upgraded_scores
+from knnflow.store.format1.table import upgraded_table
 from knnflow.store.records import Manifest
 
 if TYPE_CHECKING:
@@ -47,7 +48,11 @@ class Run:
     def table(self) -> "TableRecord":
         from knnflow.store.details import TableRecord
 
-        return TableRecord.model_validate_json(self.read("table.json"))
+        content = self.read("table.json")
+        if self.manifest.format == 1:
+            reference = self.read("reference.json")
+            return TableRecord.model_validate(upgraded_table(content, reference, self.manifest))
+        return TableRecord.model_validate_json(content)
 
     @cached_property
     def scores(self) -> "ScoresRecord":

@@ -38,7 +38,9 @@ class RunSummary:
     status: Status
     live: bool
     reasons: list[str]
+    task: Literal["classification", "regression"]
     rows: int
+    patients: int
     classes: list[str]
     positive: str | None
     features: list[str]
@@ -64,7 +66,9 @@ class RunSummary:
             status=history.status(run.run_id),
             live=history.live == run.run_id,
             reasons=manifest.reasons,
+            task=manifest.task,
             rows=manifest.rows,
+            patients=manifest.patients or run.scores.assessment.performance.patients,
             classes=manifest.classes,
             positive=manifest.positive,
             features=manifest.features,

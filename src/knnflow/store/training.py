@@ -21,6 +21,7 @@ from knnflow.evaluation.scores.summary import Validation
 from knnflow.evaluation.search.tuning import Tuning
 from knnflow.model.predictor import Predictor
 from knnflow.model.selection import Selection
+from knnflow.model.targets import Labels
 from knnflow.store import evidence_files as evidence
 from knnflow.store.details import ColumnRecord, ScoresRecord, TableRecord
 from knnflow.store.held_out_file import HELD_OUT, held_out_csv
@@ -54,10 +55,9 @@ class Training:
 
     @cached_property
     def scores(self) -> ScoresRecord:
-        given = (
-            {} if self.table.subgroups is None else {self.settings.subgroup: self.table.subgroups}
-        )
-        subgroups = {column: names[self.sample.rows] for column, names in given.items()}
+        subgroups = {
+            column: names[self.sample.rows] for column, names in self.table.subgroups.items()
+        }
         return ScoresRecord(
             target=self.table.target,
             assessment=replace(self.held_out.assess(subgroups), validation=self.validation),
@@ -74,11 +74,12 @@ class Training:
 
     @cached_property
     def table_record(self) -> TableRecord:
-        names, labels = [column.name for column in self.sample.cases.columns], self.sample.target
+        names, target = [column.name for column in self.sample.cases.columns], self.sample.target
+        counts = target.counts().tolist() if isinstance(target, Labels) else []
         strengths = dict(zip(names, self.selection.correlations.clip(0).tolist(), strict=True))
         selected = dict(zip(names, self.held_out.selected.tolist(), strict=True))
         return TableRecord(
-            class_counts=dict(zip(labels.classes, labels.counts().tolist(), strict=True)),
+            class_counts=dict(zip(self.table.spec.classes, counts, strict=True)),
             left_out=self.table.left_out,
             leaks=list(self.table.leaks),
             columns=[
@@ -87,7 +88,7 @@ class Training:
                 )
                 for c in self.table.columns
             ],
-            layout=self.table.layout,
+            spec=self.table.spec,
             pandera_schema=self.table.schema,
         )
 
@@ -104,6 +105,8 @@ class Training:
             reasons=reasons,
             compared_with=live,
             rows=len(self.sample),
+            patients=int(self.sample.units.max()) + 1,
+            task=self.table.spec.task,
             classes=list(self.predictor.classes),
             positive=performance.positive,
             features=[column.name for column in self.table.cases.columns if column in used],

@@ -21,10 +21,8 @@ def _in_usual_cases(*markers: str) -> frozenset[str]:
 
 
 # `None`, `Unknown`, `-` and `Na` can be real categories, and `none` among numbers can mean zero.
-NO_WORD = _in_usual_cases("", "?", "NA", "N/a", "n.a.", "#N/A", "<NA>", "NaN", "NaT", "Null")
-NO_NUMBER = NO_WORD | _in_usual_cases(
-    "Na", ".", "-", "--", "\u2013", "\u2014", "Missing", "Unknown"
-)
+NO_WORD = _in_usual_cases("", "?", ".", "NA", "N/a", "n.a.", "#N/A", "<NA>", "NaN", "NaT", "Null")
+NO_NUMBER = NO_WORD | _in_usual_cases("Na", "-", "--", "\u2013", "\u2014", "Missing", "Unknown")
 
 
 def is_text(cells: Cells) -> bool:

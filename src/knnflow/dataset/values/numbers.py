@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +25,10 @@ from knnflow.model.cases import Bools, Floats
 _GAPS = " \u00a0\u202f\u2009'\u2019"
 _THOUSANDS = {".": ",", ",": "."}
 _BOUND = r"[<>≤≥]=?\s*"
+_WITNESSES = 2
+"""The rows that must show a file's decimal mark, so that no lone row decides another's value."""
+_CELLS_AT_ONCE = 1 << 15
+"""Short columns are read together, since each call to Arrow costs as much as 500 cells."""
 
 
 def _pattern(mark: str) -> str:
@@ -63,11 +68,45 @@ class Notation:
 
 @dataclass(frozen=True)
 class Numbers:
-    """A cell that is `unreadable` is NaN, as a missing one is. Each `doubtful` is unreadable."""
+    """A column read as numbers. An `unreadable` cell is NaN, and each `doubtful` is unreadable."""
 
     values: Floats
     unreadable: Bools
     doubtful: Bools
+
+    @staticmethod
+    def joined(parts: "Sequence[Numbers]") -> "Numbers":
+        if len(parts) == 1:
+            return parts[0]
+        arrays = zip(*((p.values, p.unreadable, p.doubtful) for p in parts), strict=True)
+        return Numbers(*map(np.concatenate, arrays))
+
+    @cached_property
+    def all_readable(self) -> bool:
+        return not self.unreadable.any()
+
+    @cached_property
+    def low(self) -> float:
+        return float(np.fmin.reduce(self.values, initial=np.nan))
+
+    @cached_property
+    def high(self) -> float:
+        return float(np.fmax.reduce(self.values, initial=np.nan))
+
+    @property
+    def known(self) -> Floats:
+        return self.values[~np.isnan(self.values)]
+
+    @cached_property
+    def levels(self) -> Floats:
+        """The different values, in order."""
+        return np.unique(self.known)
+
+    @cached_property
+    def are_whole(self) -> bool:
+        if not (self.low.is_integer() and self.high.is_integer()):
+            return False
+        return not any((np.floor(some) < some).any() for some in (self.values[:100], self.values))
 
 
 def notation_of(columns: Sequence[Cells], delimiter: str | None, chosen: str | None) -> Notation:
@@ -75,12 +114,13 @@ def notation_of(columns: Sequence[Cells], delimiter: str | None, chosen: str | N
     if chosen:
         return Notation(chosen)
     count = max(20, 20_000 // max(len(columns), 1))
-    pieces = [piece for c in columns if is_text(c) for piece in spread(c, count).chunks]
-    sample = as_text(pa.chunked_array(pieces, pa.string()).combine_chunks())
+    texts = [spread(column, count) for column in columns[:2000] if is_text(column)]
+    sample = as_text(_end_to_end(texts))
     sample = pc.replace_substring_regex(sample, _AROUND_A_NUMBER, "")
     by_point, by_comma = (matches(sample, _PATTERNS[mark]) for mark in ".,")
     points, commas = (by_point & ~by_comma).sum(), (by_comma & ~by_point).sum()
-    if points == commas == 0:
+    telling_rows = (by_point != by_comma).reshape(len(texts), -1).any(axis=0) if texts else []
+    if sum(telling_rows) < min(_WITNESSES, max(len(telling_rows), 1)):
         return Notation(".,", ".," if delimiter == ";" else ",")
     if points >= commas:
         return Notation(".", "," if commas else "")
@@ -111,18 +151,54 @@ def read_numbers(
             marked = pc.is_in(pc.utf8_lower(text), pa.array([m.lower() for m in markers]))
             text = pc.if_else(marked, None, text)
         numbers = (_cast(text) if plain else None) or _parse(text, notation, unit, bounds)
-    codes = [_marker_value(marker) for marker in markers if is_number(marker)]
-    if not codes:
+    if not (codes := marker_values(markers)):
         return numbers
     values = np.where(np.isin(numbers.values, codes), np.nan, numbers.values)
     return Numbers(values, numbers.unreadable, numbers.doubtful)
 
 
+def marker_values(markers: Sequence[str]) -> list[float]:
+    """The numbers among the markers of a missing value."""
+    if not (numbers := list(filter(is_number, markers))):
+        return []
+    return list(_parse(pa.chunked_array([numbers]), Notation(".,"), "", False).values.tolist())
+
+
+def plain_numbers(columns: Sequence[Cells], notation: Notation) -> list[Floats | None]:
+    """The values of equally long text columns, or None for one whose spelling may matter."""
+    found: list[Floats | None] = []
+    step = max(1, _CELLS_AT_ONCE // max(len(columns[0]), 1)) if columns else 1
+    for start in range(0, len(columns), step):
+        some = columns[start : start + step]
+        cells = _end_to_end(some)
+        numbers = read_numbers(cells, notation)
+        special = numbers.unreadable | (np.abs(numbers.values) >= 2**53) | is_padded(cells)
+        is_special = special.reshape(len(some), -1).sum(axis=1)
+        pairs = zip(numbers.values.reshape(len(some), -1), is_special.tolist(), strict=True)
+        found += [None if count else values for values, count in pairs]
+    return found
+
+
+def is_padded(text: Cells) -> Bools:
+    """Which cells are digits after a leading zero, as codes are."""
+    padded = bools(pc.and_(pc.starts_with(text, "0"), pc.invert(pc.starts_with(text, "0.")))).copy()
+    if padded.any():
+        padded[padded] = matches(text.filter(padded), r"0\d+(?:\.\d+)?\s*")
+    return padded
+
+
+def _end_to_end(columns: Sequence[Cells]) -> Cells:
+    chunks = [chunk for column in columns for chunk in column.chunks]
+    return pa.chunked_array([pa.concat_arrays(chunks)] if len(chunks) > 1 else chunks, pa.string())
+
+
 def _cast(cells: Cells) -> Numbers | None:
     """The quick way, for a column of plain numbers. A failed cast is slow, so try a few first."""
     try:
-        cells[:100].cast(pa.float64(), safe=False)
-        values = cells.cast(pa.float64(), safe=False).to_numpy()
+        if is_text(cells):
+            cells[:100].cast(pa.float64(), safe=False)
+        is_float = pa.types.is_float64(cells.type)
+        values = (cells if is_float else cells.cast(pa.float64(), safe=False)).to_numpy()
     except pa.ArrowInvalid:
         return None
     none = np.zeros(len(values), dtype=np.bool_)
@@ -157,7 +233,3 @@ def _to_floats(text: Cells, mark: str) -> Floats:
     digits = pc.replace_substring_regex(text, f"[{_THOUSANDS[mark]}{_GAPS}]", "")
     plain = pc.replace_substring(pc.replace_substring(digits, mark, "."), "\u2212", "-")
     return np.asarray(plain.cast(pa.float64()))
-
-
-def _marker_value(marker: str) -> float:
-    return float(_parse(pa.chunked_array([[marker]]), Notation(".,"), "", False).values[0])

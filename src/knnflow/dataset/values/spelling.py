@@ -7,6 +7,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from knnflow.dataset.values.cells import Cells
+
 YES = frozenset({"yes", "y", "true", "t", "1", "ja", "j", "oui"})
 NO = frozenset({"no", "n", "false", "f", "0", "nein", "non"})
 TICKS = YES | {"x", "✓", "✔", "checked", "+", "pos", "positive"}
@@ -38,8 +43,12 @@ def meaning(text: str) -> str:
 
 def id_keys(ids: Iterable[str]) -> list[str]:
     """Ids without what a spreadsheet changes in passing: 007, 7 and 7.0 are one patient."""
-    plain = (" ".join(text.lower().split()) for text in ids)
-    return [re.sub(r"^0*(\d+)(?:\.0+)?$", r"\1", id) if id[:1].isdigit() else id for id in plain]
+    return list(id_keys_of(pa.chunked_array([list(ids)], pa.string())).to_pylist())
+
+
+def id_keys_of(ids: Cells) -> Cells:
+    plain = pc.utf8_lower(pc.utf8_trim_whitespace(ids))
+    return pc.replace_substring_regex(plain, r"^0*(\d+)(?:\.0+)?$|(\s)\s+", r"\1\2")
 
 
 def as_number(text: str) -> Decimal | None:

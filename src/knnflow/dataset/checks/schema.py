@@ -1,7 +1,7 @@
 """The pandera schema of a table, and the rows that fail it."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from pandera.config import ValidationDepth, config_context
 from pandera.errors import SchemaError, SchemaErrors
 
 from knnflow.config.settings import Rule
-from knnflow.dataset.problems import TOO_LARGE
+from knnflow.dataset.decode import TOO_LARGE
 from knnflow.dataset.values.spelling import as_number, places_among
 from knnflow.errors import InputError, listing
 from knnflow.model.cases import LARGEST_NUMBER, Bools, Column, Floats
@@ -23,25 +23,28 @@ _BRIEF: dict[str, Any] = {"n_failure_cases": 1}
 
 @dataclass(frozen=True)
 class Failure:
+    """The rows in which a column breaks one part of its rule."""
+
     column: str
     fault: str
     rows: Bools
 
 
-def schema_of(
-    columns: Mapping[Column, Floats], rules: Mapping[str, Rule]
-) -> pandera.DataFrameSchema:
-    return pandera.DataFrameSchema(
-        {column.name: _column(column, rules.get(column.name, Rule())) for column in columns}
-    )
+def stored_schema(columns: Iterable[Column], rules: Mapping[str, Rule]) -> dict[str, Any]:
+    """What `DataFrameSchema.from_json` reads back.
+
+    Columns of one kind and rule are described once, since pandera takes a millisecond for each.
+    """
+    kinds = {c: (c.categories is None, c.name if c.name in rules else None) for c in columns}
+    examples = {kind: column for column, kind in kinds.items()}
+    schema = json.loads(_schema_of(examples.values(), rules).to_json())
+    described = {c.name: schema["columns"][examples[kind].name] for c, kind in kinds.items()}
+    return {**schema, "columns": described}
 
 
-def as_data(schema: pandera.DataFrameSchema) -> dict[str, Any]:
-    """What `DataFrameSchema.from_json` reads back."""
-    return dict(json.loads(schema.to_json()))
-
-
-def failures(schema: pandera.DataFrameSchema, columns: Mapping[Column, Floats]) -> list[Failure]:
+def failures(columns: Mapping[Column, Floats], rules: Mapping[str, Rule]) -> list[Failure]:
+    """Each way in which the columns break their rules."""
+    schema = _schema_of(columns, rules)
     frame = pd.DataFrame({c.name: _series(c, values) for c, values in columns.items()}, copy=False)
     # Said outright, since environment variables can switch pandera off.
     with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
@@ -50,6 +53,10 @@ def failures(schema: pandera.DataFrameSchema, columns: Mapping[Column, Floats]) 
         except SchemaErrors as errors:
             return [_failure(error, frame) for error in errors.schema_errors]
     return []
+
+
+def _schema_of(columns: Iterable[Column], rules: Mapping[str, Rule]) -> pandera.DataFrameSchema:
+    return pandera.DataFrameSchema({c.name: _column(c, rules.get(c.name, Rule())) for c in columns})
 
 
 def _series(column: Column, values: Floats) -> "Floats | pd.Categorical[str]":

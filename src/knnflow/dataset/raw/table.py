@@ -1,4 +1,4 @@
-"""Stacking sources by column name."""
+"""A training table's sources, stacked by column name."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from knnflow.config.settings import TableSettings
-from knnflow.dataset.export import Export, read_export
-from knnflow.dataset.field import Field, Part, markers_by_column
 from knnflow.dataset.problems import Places, misfit_problems
+from knnflow.dataset.raw.export import Export, read_export
+from knnflow.dataset.raw.naming import markers_by_column
 from knnflow.dataset.sources import Source
+from knnflow.dataset.spec import TableSpec
+from knnflow.dataset.values.column import Part, RawColumn
 from knnflow.dataset.values.numbers import Notation
 from knnflow.errors import InputError, listing
 from knnflow.model.cases import Bools, Ints
@@ -19,60 +21,73 @@ from knnflow.model.names import key
 
 
 @dataclass(frozen=True)
-class Stack:
-    """All sources as one table. `absent` names, for a column, the sources that lack it."""
+class RawTable:
+    """All sources as one table of cells.
 
-    fields: dict[str, Field]
+    `declared` holds the columns that a file's format calls categories, each with what it says its
+    codes stand for. `absent` names, for a column that some sources lack, those sources.
+    """
+
+    columns: dict[str, RawColumn]
     places: Places
     row_numbers: Ints
     has_header: bool
     unnamed: frozenset[str]
-    categories: frozenset[str]
-    absent: dict[str, tuple[str, ...]]
+    declared: dict[str, dict[str, str]]
+    absent: dict[str, list[str]]
     notes: tuple[str, ...]
     problems: tuple[str, ...]
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
-    def where(self, kept: Bools) -> "Stack":
+    def where(self, kept: Bools) -> "RawTable":
         if kept.all():
             return self
-        fields = {name: field.where(kept) for name, field in self.fields.items()}
+        columns = {name: column.where(kept) for name, column in self.columns.items()}
         places, row_numbers = self.places.where(kept), self.row_numbers[kept]
-        return replace(self, fields=fields, places=places, row_numbers=row_numbers)
+        return replace(self, columns=columns, places=places, row_numbers=row_numbers)
 
 
-def read_stack(sources: Sequence[Source], settings: TableSettings) -> Stack:
+def read_raw(
+    sources: Sequence[Source], settings: TableSettings, earlier: TableSpec | None
+) -> RawTable:
     """Rows that do not fit their header are reported as problems, and go no further."""
-    exports = _read_all(sources, settings)
+    exports = _read_all(sources, settings, earlier)
     names: dict[str, str] = {}
     for export in exports:
         names |= {k: name for k, name in export.names.items() if k not in names}
     markers = markers_by_column(settings.read.missing, list(names.values()))
     places = _places(exports)
-    declared = {key(name) for export in exports for name in export.categories}
-    stack = Stack(
-        fields={n: Field(n, _parts(exports, k), markers.get(n, ())) for k, n in names.items()},
+    absent = {n: [e.source for e in exports if k not in e.names] for k, n in names.items()}
+    table = RawTable(
+        columns={n: RawColumn(n, _parts(exports, k), markers.get(n, ())) for k, n in names.items()},
         places=places,
         row_numbers=np.arange(1, len(places.lines) + 1, dtype=np.int64),
-        has_header=exports[0].heading.has_header,
+        has_header=exports[0].sheet.heading.has_header,
         unnamed=frozenset(name for export in exports for name in export.unnamed),
-        categories=frozenset(name for k, name in names.items() if k in declared),
-        absent={n: tuple(e.source for e in exports if k not in e.names) for k, n in names.items()},
+        declared={
+            names[key(name)]: dict(export.sheet.value_labels.get(name, {}))
+            for export in exports
+            for name in export.sheet.categories
+            if key(name) in names
+        },
+        absent={name: lacking for name, lacking in absent.items() if lacking},
         notes=_notes(exports),
         problems=tuple(_misfits(exports, places)),
     )
-    return stack.where(np.concatenate([export.misfits for export in exports]) == 0)
+    return table.where(np.concatenate([export.misfits for export in exports]) == 0)
 
 
-def _read_all(sources: Sequence[Source], settings: TableSettings) -> list[Export]:
+def _read_all(
+    sources: Sequence[Source], settings: TableSettings, earlier: TableSpec | None
+) -> list[Export]:
     exports, cells = [], 0
     for source in sources:
-        exports.append(export := read_export(source, settings, cells))
+        exports.append(export := read_export(source, settings, earlier, cells))
         cells += len(export.lines) * len(export.names)
         pa.default_memory_pool().release_unused()  # Arrow would keep the blocks' memory.
-    bare = [export.source for export in exports if not export.heading.has_header]
+    bare = [export.source for export in exports if not export.sheet.heading.has_header]
     if 0 < len(bare) < len(exports):
         raise InputError(f"{listing(bare)} has no header, unlike the other sources. Add one.")
     return exports

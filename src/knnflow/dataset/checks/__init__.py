@@ -1,0 +1,1 @@
+"""What is checked and reported once a training table is decoded."""

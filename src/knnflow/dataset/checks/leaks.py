@@ -1,0 +1,108 @@
+"""Finding features that give the outcome away."""
+
+import math
+
+import numpy as np
+
+from knnflow.model.cases import Bools, Cases, Floats, Ints, thinned
+from knnflow.model.targets import Amounts, Target
+
+_RECALL = 0.98
+"""A leak sorts this share of the cases, averaged over the classes."""
+_EXPLAINED = 0.98
+"""A leak explains this share of the variance of an amount's ranks."""
+_TELLING_SHARE, _TELLING_RATIO = 0.2, 50
+"""A leak may be filled, or blank, in this share of one class, and so many times less in others."""
+_ROWS_PER_CLASS, _MOST_ROWS = 2000, 20_000
+_ODDS_AGAINST_CHANCE = 1000
+
+
+def leaking_columns(cases: Cases, target: Target) -> tuple[str, ...]:
+    """The columns that alone tell the outcome, beyond what luck could do."""
+    tries = math.log(_ODDS_AGAINST_CHANCE * len(cases.columns))
+    if isinstance(target, Amounts):
+        rows = thinned(np.arange(len(cases)), 2 * _ROWS_PER_CLASS)
+        leaks = _track(cases.values[rows], target.values[rows], tries)
+    else:
+        each = max(50, min(_ROWS_PER_CLASS, _MOST_ROWS // len(target.classes)))
+        members = (np.flatnonzero(target.codes == code) for code in range(len(target.classes)))
+        rows = np.concatenate([thinned(own, each) for own in members])
+        values, labels = cases.values[rows], target.codes[rows]
+        leaks = _tell_by_absence(np.isnan(values), labels, tries)
+        for place in np.flatnonzero(_cluster(values, labels)):
+            binnings = _binnings(values[:, place], labels)
+            leaks[place] |= any(_sorts(bins, labels, tries) for bins in binnings)
+    return tuple(cases.columns[place].name for place in np.flatnonzero(leaks))
+
+
+def _track(values: Floats, amounts: Floats, tries: float) -> Bools:
+    """Which columns rise or fall with the amount almost exactly, as a copy in other units does."""
+    ordered = values[np.argsort(amounts, kind="stable")]
+    steps = np.abs(np.diff(np.argsort(np.argsort(ordered, axis=0, kind="stable"), axis=0), axis=0))
+    leaks = np.zeros(values.shape[1], np.bool_)
+    for place in np.flatnonzero(np.median(steps, axis=0) < len(values) / 5):
+        known = ~np.isnan(values[:, place])
+        if 2 * known.sum() > len(known) and np.ptp(values[known, place]) and np.ptp(amounts[known]):
+            ranks = [_ranks(each[known]) for each in (values[:, place], amounts)]
+            unexplained = max(1 - np.corrcoef(*ranks)[0, 1] ** 2, 1e-3)
+            evidence = -(known.sum() - 2) / 2 * math.log(unexplained)
+            leaks[place] = unexplained <= 1 - _EXPLAINED and evidence > 2 * tries
+    return leaks
+
+
+def _ranks(values: Floats) -> Ints:
+    ordered = np.sort(values)
+    return ordered.searchsorted(values) + ordered.searchsorted(values, "right")
+
+
+def _tell_by_absence(missing: Bools, labels: Ints, tries: float) -> Bools:
+    """Which columns are filled for one class only, as a cause of death is, or blank for one."""
+    sizes = np.bincount(labels)[:, None]
+    blank = np.array([missing[labels == code].sum(axis=0) for code in range(len(sizes))])
+    leaks = np.zeros(missing.shape[1], np.bool_)
+    for own in (blank, sizes - blank):
+        others = own.sum(axis=0) - own
+        share, share_elsewhere = own / sizes, others / (len(labels) - sizes)
+        is_sure = own * np.log(len(labels) / sizes) > tries + others * np.log(1 + own)
+        tells = (share >= _TELLING_SHARE) & (share >= _TELLING_RATIO * share_elsewhere) & is_sure
+        leaks |= tells.any(axis=0)
+    return leaks
+
+
+def _cluster(values: Floats, labels: Ints) -> Bools:
+    """A quick first look: in a leak's order, a row nearly always has the class of the next."""
+    # Rows come class by class, so they are shuffled, or equal values would seem to cluster.
+    shuffled = np.random.default_rng(0).permutation(len(labels))
+    ordered = labels[shuffled][np.argsort(values[shuffled].T, axis=1, kind="stable")]
+    changes = (np.diff(ordered, axis=1) != 0).sum(axis=1)
+    return np.asarray(changes <= 0.3 * len(labels) + labels.max())
+
+
+def _binnings(values: Floats, labels: Ints) -> list[Ints]:
+    """Each value as a bin, and a range for each class. Being missing is a bin too: it can tell."""
+    known = ~np.isnan(values)
+    distinct, by_value = np.unique(values, return_inverse=True)
+    sizes = np.bincount(labels[known])
+    mean_ranks = np.bincount(labels[known], by_value[known]) / np.maximum(sizes, 1)
+    ends = np.cumsum(sizes[np.argsort(mean_ranks)])
+    cuts = np.sort(values)[ends - 1]
+    by_range = np.searchsorted(cuts, values).astype(np.int64)
+    return [by_range, by_value] if len(distinct) <= len(values) / 4 else [by_range]
+
+
+def _sorts(bins: Ints, labels: Ints, tries: float) -> bool:
+    classes = int(labels.max()) + 1
+    cells = np.bincount(bins * classes + labels, minlength=(bins.max() + 1) * classes)
+    table = cells.reshape(-1, classes)
+    table = table[table.any(axis=1)]
+    recall = (table / table.sum(axis=0)).max(axis=1).sum() / classes
+    if recall < _RECALL:
+        return False
+    # The log-likelihood gained must pay for choosing the column and a class for each bin.
+    gain = _surprise(table.sum(axis=0, keepdims=True)) - _surprise(table)
+    return gain > tries + len(table) * math.log(classes)
+
+
+def _surprise(table: Ints) -> float:
+    shares = table / table.sum(axis=1, keepdims=True)
+    return -float((table[table > 0] * np.log(shares[table > 0])).sum())

@@ -1,0 +1,167 @@
+"""The evidence that rows are one patient's: they resemble each other more than chance allows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from pandas.util import hash_array
+
+from knnflow.model.cases import Bools, Floats, Ints, thinned
+
+MOST_WITNESSES = 40
+
+_FEWEST_ROWS, _ROWS_PER_ROOT = 4000, 20
+"""Of n rows, 20 times the root of n hold 200 patients' pairs, if each patient has two rows."""
+_PAIRS_PER_VALUE, _MOST_PAIRS = 3, 1000
+_SMALLEST_USUAL_GAP = 0.2
+"""A rare sign, which few pairs differ in, counts for no more than a common one."""
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """How far pairs of rows differ, as a `ratio` to other pairs, and how surely it is below 1."""
+
+    ratio: float
+    z: float
+
+    @staticmethod
+    def of(gaps: Floats, others: Floats) -> "Likeness":
+        if min(len(gaps), len(others)) < 2 or not others.any():
+            return Likeness(1.0, 0.0)
+        error = np.append(gaps, others).std() * math.sqrt(1 / len(gaps) + 1 / len(others))
+        return Likeness(gaps.mean() / others.mean(), (others.mean() - gaps.mean()) / (error or 1))
+
+
+@dataclass(frozen=True)
+class Resemblance:
+    """How rows with an equal value in some column compare with rows whose values are adjacent."""
+
+    features: Likeness
+    outcome: Likeness
+    rows_per_value: float
+    explained: float
+    """The rows that repeat a value, each counted by how like its fellows it is."""
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """Some columns of some `rows`, in an order that depends on their content alone.
+
+    `values` has shape (rows, columns), with the outcome last. A number is given as its rank, from
+    0 to 1, so that neither units nor wild cells matter. Equal rows have equal `keys`.
+    """
+
+    names: tuple[str, ...]
+    is_category: Bools
+    rows: Ints
+    keys: Ints
+    values: Floats
+
+    @staticmethod
+    def of(
+        columns: Mapping[str, Floats], categories: Sequence[bool], everyone: bool = False
+    ) -> "Witnesses":
+        *features, outcome = columns.values()
+        keys = _row_keys(features, len(outcome))
+        count = max(_FEWEST_ROWS, int(_ROWS_PER_ROOT * math.sqrt(len(keys))))
+        rows = _drawn(keys, outcome, len(keys) if everyone else count)
+        values = np.column_stack([_ranks(cells[rows]) for cells in columns.values()])
+        return Witnesses(tuple(columns), np.array(categories), rows, keys[rows], values)
+
+    def one_of_each(self, groups: Ints) -> "Witnesses":
+        """The first row of each group. `groups` has an entry for each of the table's rows."""
+        return self._take(np.sort(np.unique(groups[self.rows], return_index=True)[1]))
+
+    def without_repeats(self) -> "Witnesses":
+        return self._take(np.unique(self.keys, return_index=True)[1])
+
+    def gaps(self, one: Ints, other: Ints, columns: slice = slice(None)) -> Floats:
+        """How far each pair of rows differs in each column, or NaN where a value is missing."""
+        gaps = np.abs(self.values[one, columns] - self.values[other, columns])
+        return np.where(self.is_category[columns], np.sign(gaps), gaps)
+
+    def resemblance(self, name: str, codes: Floats) -> Resemblance:
+        """`codes` has an entry for each of these rows, and puts the column's values in order."""
+        order = np.argsort(codes, kind="stable")[: np.count_nonzero(~np.isnan(codes))]
+        is_equal = np.diff(codes[order]) == 0
+        places = np.arange(len(is_equal))
+        # A few pairs for each value, or a crowd of zeros would outweigh all other values.
+        since_change = places - np.maximum.accumulate(np.where(is_equal, -1, places))
+        equal, adjacent = (
+            self.gaps(order[pairs], order[pairs + 1])
+            for pairs in (
+                thinned(places[is_equal & (since_change <= _PAIRS_PER_VALUE)], _MOST_PAIRS),
+                thinned(places[~is_equal], _MOST_PAIRS),
+            )
+        )
+        strangers = thinned(np.arange(len(self.rows) - 1), _MOST_PAIRS // 4)
+        usual = np.fmax(_mean(self.gaps(strangers, strangers + 1), axis=0), _SMALLEST_USUAL_GAP)
+        others = [place for place, other in enumerate(self.names[:-1]) if other != name]
+        near, far = (_known(_mean((g / usual)[:, others], axis=1)) for g in (equal, adjacent))
+        outcome = Likeness.of(_known(equal[:, -1]), _known(adjacent[:, -1]))
+        likeness = (
+            2
+            - (near.mean() if len(near) else 1)
+            - np.nansum(equal[:, -1]) / max(len(equal), 1) / usual[-1]
+        )
+        return Resemblance(
+            features=Likeness.of(near, far),
+            outcome=outcome,
+            rows_per_value=len(order) / (1 + (~is_equal).sum()),
+            explained=is_equal.sum() * likeness,
+        )
+
+    def most_promising(self, columns: Floats, count: int) -> Ints:
+        """A quick first look at many columns, shape (columns, rows), with a few witnesses."""
+        order = np.argsort(columns, axis=1, kind="stable")
+        is_equal = np.diff(np.take_along_axis(columns, order, axis=1)) == 0
+        few = np.nan_to_num(self.values[:, -3:].T, nan=0.5).astype(np.float32)
+        gaps = sum(np.abs(np.diff(witness[order])) for witness in few)
+        gained = ((np.mean(gaps) - gaps) * is_equal).sum(axis=1) / np.sqrt(1 + is_equal.sum(axis=1))
+        return np.argsort(-gained, kind="stable")[:count]
+
+    def _take(self, kept: Ints) -> "Witnesses":
+        return replace(self, rows=self.rows[kept], keys=self.keys[kept], values=self.values[kept])
+
+
+def _row_keys(columns: Sequence[Floats], rows: int) -> Ints:
+    keys = np.zeros(rows, np.uint64)
+    for cells in columns:
+        keys ^= keys >> np.uint64(29)
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+        keys += cells.view(np.uint64)
+    return np.asarray(hash_array(keys).view(np.int64))
+
+
+def _drawn(keys: Ints, outcome: Floats, count: int) -> Ints:
+    """Rows as if drawn at random, though only their content decides which."""
+
+    def lowest(lots: Ints) -> Ints:
+        rows = np.argpartition(lots, count)[:count] if count < len(lots) else np.arange(len(lots))
+        return rows[np.argsort(lots[rows])]
+
+    rows = lowest(keys)
+    if (np.diff(keys[rows]) != 0).all():
+        return rows
+    # Equal rows must not stand together, or they would make any column's values seem to.
+    cases = _row_keys([keys.view(np.float64), outcome], len(keys))
+    return lowest(
+        hash_array(cases + pd.Series(cases).groupby(cases).cumcount().to_numpy()).view(np.int64)
+    )
+
+
+def _ranks(values: Floats) -> Floats:
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    known = ~np.isnan(values)
+    return np.where(known, (counts.cumsum() - counts / 2)[places] / max(known.sum(), 1), np.nan)
+
+
+def _mean(gaps: Floats, axis: int) -> Floats:
+    counts = (~np.isnan(gaps)).sum(axis=axis)
+    return np.asarray(np.nansum(gaps, axis=axis) / np.where(counts, counts, np.nan))
+
+
+def _known(gaps: Floats) -> Floats:
+    return gaps[~np.isnan(gaps)]

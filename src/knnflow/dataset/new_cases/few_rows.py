@@ -1,0 +1,133 @@
+"""A few cases in a DataFrame, decoded cell by cell, as an application sends them.
+
+Arrow's work on each column would cost more than the prediction. Only cells whose meaning needs no
+parsing are taken here: on meeting any other, the whole frame is left to the general reader.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from knnflow.dataset.decode import category_codes
+from knnflow.dataset.formats.heading import heading_of
+from knnflow.dataset.formats.sheet import Sheet
+from knnflow.dataset.new_cases.batch import Batch
+from knnflow.dataset.new_cases.matching import match_columns
+from knnflow.dataset.raw.naming import renamed
+from knnflow.dataset.spec import ColumnSpec, TableSpec
+from knnflow.dataset.values.numbers import marker_values
+from knnflow.model.cases import LARGEST_NUMBER, Cases, Column
+from knnflow.model.names import key
+
+_MOST_ROWS, _MOST_LAYOUTS, _MOST_SPELLINGS = 32, 16, 1024
+
+Decoder = Callable[[object], float]
+
+
+class _NotPlainError(Exception):
+    """A cell that only the general reader can decode, or word an error for."""
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Where a frame has the model's columns and the id."""
+
+    places: list[int]
+    id_column: str | None
+    id_place: int | None
+
+
+class FewRows:
+    """Remembers the layouts and spellings that it has met, since the next call has the same."""
+
+    def __init__(self, columns: tuple[Column, ...], spec: TableSpec) -> None:
+        self._columns, self._spec = columns, spec
+        self._layouts: dict[tuple[object, ...], _Layout | None] = {}
+        self._decoders: list[Decoder] = []
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return FewRows, (self._columns, self._spec)
+
+    def batch(self, frame: object) -> Batch | None:
+        if not isinstance(frame, pd.DataFrame) or not 0 < len(frame) <= _MOST_ROWS:
+            return None
+        if any(name is not None for name in frame.index.names):
+            return None
+        if (layout := self._layout(tuple(frame.columns.tolist()))) is None:
+            return None
+        # Single precision would come out widened, where the general reader rounds it.
+        if any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in set(frame.dtypes.tolist())):
+            return None
+        rows, pairs = (
+            frame.to_numpy(object).tolist(),
+            list(zip(self._decoders, layout.places, strict=True)),
+        )
+        try:
+            values = np.array([[decode(row[place]) for decode, place in pairs] for row in rows])
+            ids = (
+                None
+                if layout.id_place is None
+                else np.array([_text(row[layout.id_place]) for row in rows], object)
+            )
+        except _NotPlainError:
+            return None
+        return Batch(Cases(self._columns, values), layout.id_column, ids)
+
+    def _layout(self, labels: tuple[object, ...]) -> _Layout | None:
+        if labels not in self._layouts:
+            if len(self._layouts) == _MOST_LAYOUTS:
+                self._layouts.clear()
+            specs = [self._spec[column.name] for column in self._columns]
+            self._decoders = self._decoders or list(map(_decoder, specs))
+            self._layouts[labels] = self._find(labels, specs)
+        return self._layouts[labels]
+
+    def _find(self, labels: tuple[object, ...], specs: list[ColumnSpec]) -> _Layout | None:
+        is_named = all(isinstance(label, str) and not label.isdigit() for label in labels)
+        if not is_named or any(spec.rule or spec.unit == "%" for spec in specs):
+            return None
+        heading = renamed(
+            Sheet(heading_of(labels, "DataFrame"), iter(())), self._spec.rename
+        ).heading
+        match = match_columns(
+            heading, False, [spec.name for spec in specs], self._spec, "DataFrame"
+        )
+        id_column = match.id_column(self._spec)
+        places = [match.places[key(spec.name)] for spec in specs]
+        return _Layout(places, id_column, match.place(id_column))
+
+
+def _decoder(spec: ColumnSpec) -> Decoder:
+    if spec.categories is not None:
+        code = lru_cache(_MOST_SPELLINGS)(lambda text: float(category_codes([text], spec)[0]))
+        return lambda cell: code(_text(cell))
+    missing = {*spec.missing_codes, *marker_values(spec.markers)}
+
+    def number(cell: object) -> float:
+        if cell is None or cell is pd.NA:
+            return math.nan
+        if (
+            not isinstance(cell, float | int)
+            or isinstance(cell, bool)
+            or abs(cell) > LARGEST_NUMBER
+        ):
+            raise _NotPlainError
+        return math.nan if cell in missing else float(cell)
+
+    return number
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, str) and not cell.startswith("#"):  # That may be a spreadsheet's error.
+        return cell.strip()
+    if isinstance(cell, int):
+        return str(cell)
+    if cell is None or cell is pd.NA or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return str(int(cell))
+    raise _NotPlainError
