@@ -209,7 +209,9 @@ class Model:
 
     @cached_property
     def _outcome(self) -> Outcome:
-        return outcome_of(self.predictor, self.run.table.spec.target, list(self.predictor.classes))
+        return outcome_of(
+            self.predictor, self.run.table.spec.target, list(self.run.table.spec.typed_classes)
+        )
 
     @cached_property
     def _own_names(self) -> set[str]:
