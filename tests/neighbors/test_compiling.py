@@ -5,7 +5,7 @@ import sys
 import numpy as np
 from numba.core import event
 
-from knnflow.neighbors import Index, compile_kernels, vote
+from knnflow.neighbors import Electorate, Index, compile_kernels
 from knnflow.neighbors.projection import project
 
 # The quickest kernel to compile stands for them all.
@@ -67,9 +67,11 @@ def test_no_kind_of_array_needs_another_compilation():
     arrays = [values, values.astype("f4"), values.astype(">f8"), unaligned, values[::-1, :1]]
     with event.install_recorder("numba:compile") as compiles:
         for points in [*arrays, np.asfortranarray(values, float)]:
-            index, k = Index(points, "cosine"), np.int32(3)
-            hood = index.neighbourhood(points, k, values[:, 0].astype("u1"), 3, np.int8(2))
-            vote(hood.squared(), np.array([1, k]), ["linear"])
+            classes, k = Electorate.of_classes(values[:, 0].astype("u1"), np.int8(3)), np.int32(3)
+            for electorate in (classes, Electorate.of_amounts(points)):
+                index = Index(points, "cosine", electorate)
+                hood = index.neighbourhood(points, [k], np.int8(2))
+                hood.squared().vote(np.array([1, k]), ["linear"])
             index.voters(points[0], k, "uniform")
             project(points, points.T)
     assert not compiles.buffer

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knnflow.errors import InputError
-from knnflow.neighbors import Index
+from knnflow.neighbors import Electorate, Index
 from tests.neighbors import reference
 from tests.neighbors.reference import DISTANCES, TABLES, table
 
@@ -53,6 +53,30 @@ def test_equal_distances_go_to_the_lower_row(distance, columns, k):
     expected = [reference.distances(points, query, distance) for query in queries]
     rows = Index(points, distance).nearest(queries, k).rows
     assert_array_equal(rows, np.argsort(expected, kind="stable")[:, :k])
+
+
+@pytest.mark.parametrize("k", [64, 65, 135, 400, 1500])
+@pytest.mark.parametrize(
+    "spacing",
+    [
+        lambda places: places,
+        lambda places: places // 20,
+        lambda places: places // 100,
+        lambda places: 1.1**places,
+        lambda places: np.where(places < 60, 1e-9 * places, places),
+    ],
+    ids=["even", "small ties", "large ties", "skewed", "one tight cluster"],
+)
+def test_many_neighbours_are_sorted_however_their_distances_are_spread(spacing, k):
+    rng = np.random.default_rng(0)
+    lengths = rng.permutation(spacing(np.arange(1500.0)))
+    # Each row lies along one of many axes, so that rows at one distance are seldom copies.
+    points = (
+        lengths[:, None] * np.eye(60)[rng.integers(0, 60, 1500)] * rng.choice([-1, 1], (1500, 1))
+    )
+    found = Index(points, "manhattan").nearest(np.zeros((1, 60)), k)
+    assert_array_equal(found.rows[0], np.argsort(lengths, kind="stable")[:k])
+    assert_array_equal(found.distances[0], np.sort(lengths)[:k])
 
 
 @pytest.mark.parametrize("distance", DISTANCES)
@@ -131,9 +155,9 @@ def test_no_queries_give_no_answers(distance):
         (lambda index: index.nearest(np.eye(3), 0), "k is 0"),
         (lambda index: index.nearest(np.eye(3), 4), "k is 4"),
         (lambda index: index.nearest(np.eye(2), 1), "Give 3 columns"),
-        (lambda index: index.neighbourhood(np.eye(3), 1, np.array([0, 1]), 2), "one label"),
-        (lambda index: index.neighbourhood(np.eye(3), 1, np.array([0, 1, 2]), 2), "from 0 to 1"),
-        (lambda index: index.neighbourhood(np.eye(3), 1, np.array([0, 1, -1]), 2), "from 0 to 1"),
+        (lambda _: Index(np.eye(3), "cosine", Electorate.of_classes([0, 1], 2)), "one vote"),
+        (lambda _: Electorate.of_classes([0, 1, 2], 2), "from 0 to 1"),
+        (lambda _: Electorate.of_classes([0, 1, -1], 2), "from 0 to 1"),
     ],
 )
 def test_arguments_that_compiled_code_cannot_take_are_refused(call, message):

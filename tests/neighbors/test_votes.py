@@ -3,23 +3,25 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knnflow.errors import InputError
-from knnflow.neighbors import Index, vote
+from knnflow.neighbors import Electorate, Index
 from tests.neighbors import reference
 from tests.neighbors.reference import DISTANCES, WEIGHTS, table
 
 KINDS = ["gaussian", "whole numbers", "tenths", "yes/no", "duplicates", "all equal"]
 
 
+def labelled(points, labels, distance="euclidean"):
+    return Index(points, distance, Electorate.of_classes(labels, max(labels) + 1))
+
+
 def votes_of(points, labels, queries, ks, distance="euclidean", jobs=1):
-    index = Index(points, distance)
-    return vote(index.neighbourhood(queries, ks[-1], labels, labels.max() + 1, jobs), ks, WEIGHTS)
+    return labelled(points, labels, distance).neighbourhood(queries, ks, jobs).vote(ks, WEIGHTS)
 
 
 def on_a_line(values, labels, query, k, weights="uniform", ties="nearest"):
     """The shares, winner and tie flag of one query among points in one column."""
-    index = Index(np.array(values, float)[:, None], "euclidean")
-    hood = index.neighbourhood(np.array([[query]], float), k, np.array(labels), max(labels) + 1)
-    votes = vote(hood, [k], [weights], ties)
+    index = labelled(np.array(values, float)[:, None], labels)
+    votes = index.neighbourhood(np.array([[query]], float), [k]).vote([k], [weights], ties)
     return votes.shares.ravel().tolist(), votes.winners.item(), votes.tied.item()
 
 
@@ -29,7 +31,9 @@ def random_labels(rows, classes):
 
 @pytest.mark.parametrize("distance", DISTANCES)
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("rows", "columns", "ks"), [(9, 2, [1, 2, 8, 9]), (400, 4, [1, 4, 15])])
+@pytest.mark.parametrize(
+    ("rows", "columns", "ks"), [(9, 2, [1, 2, 8, 9]), (400, 4, [1, 4, 15]), (900, 6, [135, 400])]
+)
 def test_shares_are_those_of_the_plain_rule(rows, columns, ks, kind, distance):
     points, queries = table(kind, rows, 12, columns)
     labels = random_labels(rows, 3)
@@ -41,6 +45,22 @@ def test_shares_are_those_of_the_plain_rule(rows, columns, ks, kind, distance):
         assert np.abs(votes.shares[i, j, query] - expected).max() < 1e-10
         assert votes.winners[i, j, query] in leaders
         assert votes.tied[i, j, query] == (len(leaders) > 1)
+
+
+@pytest.mark.parametrize("distance", DISTANCES)
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("rows", "ks", "outputs"), [(9, [1, 9], 1), (900, [1, 15, 135, 400], 9)])
+def test_mean_amounts_are_those_of_the_plain_rule(rows, ks, outputs, kind, distance):
+    points, queries = table(kind, rows, 6, 4)
+    queries[-1] = 0  # It has no direction.
+    amounts = np.random.default_rng(1).exponential(size=(rows, outputs))
+    index = Index(points, distance, Electorate.of_amounts(amounts))
+    votes = index.neighbourhood(queries, ks).vote(ks, WEIGHTS)
+    assert not votes.tied.any()
+    for i, j, query in np.ndindex(votes.tied.shape):
+        found = reference.distances(points, queries[query], distance)
+        expected = reference.row_shares(found, ks[j], WEIGHTS[i]) @ amounts
+        assert np.abs(votes.shares[i, j, query] - expected).max() < 1e-10
 
 
 @pytest.mark.parametrize("distance", DISTANCES)
@@ -77,9 +97,9 @@ def test_renaming_the_classes_changes_no_winner():
 def test_the_euclidean_search_serves_squared_euclidean_at_any_scale(scale):
     points, queries = table("tenths", 200, 30, 3)
     labels = random_labels(200, 2)
-    hood = Index(points * scale, "euclidean").neighbourhood(queries * scale, 8, labels, 2)
+    hood = labelled(points * scale, labels).neighbourhood(queries * scale, [8])
     expected = votes_of(points, labels, queries, [3, 8], "sqeuclidean")
-    assert_allclose(vote(hood.squared(), [3, 8], WEIGHTS).shares, expected.shares, atol=1e-12)
+    assert_allclose(hood.squared().vote([3, 8], WEIGHTS).shares, expected.shares, atol=1e-12)
 
 
 def test_many_copies_all_share_the_vote():
@@ -146,35 +166,34 @@ def test_voters_are_the_rows_behind_the_shares(kind, distance):
     labels, index = random_labels(300, 3), Index(points, distance)
     votes = votes_of(points, labels, queries, [6], distance)
     for i, query in np.ndindex(len(WEIGHTS), len(queries)):
-        rows, distances, shares = index.voters(queries[query], 6, WEIGHTS[i])
+        rows, shares = index.voters(queries[query], 6, WEIGHTS[i])
         found = reference.distances(points, queries[query], distance)
         assert sorted(rows) == np.flatnonzero(reference.row_shares(found, 6, WEIGHTS[i])).tolist()
-        assert_allclose(distances, np.sort(found[rows]))
+        assert_allclose(found[rows], np.sort(found[rows]))
         assert_allclose(np.bincount(labels[rows], shares, 3), votes.shares[i, 0, query])
 
 
 @pytest.mark.parametrize(
     ("ks", "weights", "ties", "message"),
     [
-        ([3], ["uniform"], "first", "ascend from 1 to 2"),
-        ([2, 1], ["uniform"], "first", "ascend from 1 to 2"),
-        ([0], ["uniform"], "first", "ascend from 1 to 2"),
+        ([3], ["uniform"], "first", "up from 1 to 2"),
+        ([2, 1], ["uniform"], "first", "up from 1 to 2"),
+        ([0], ["uniform"], "first", "up from 1 to 2"),
         ([1], ["liner"], "first", "Did you mean 'linear'"),
         ([1], ["uniform"], "random", "Choose from: nearest, first"),
     ],
 )
 def test_votes_that_the_search_cannot_support_are_refused(ks, weights, ties, message):
-    hood = Index(np.eye(4), "euclidean").neighbourhood(np.eye(4), 2, np.arange(4), 4)
+    hood = labelled(np.eye(4), np.arange(4)).neighbourhood(np.eye(4), [2])
     with pytest.raises(InputError, match=message):
-        vote(hood, ks, weights, ties)
+        hood.vote(ks, weights, ties)
 
 
 def test_optical_digits_match_the_published_accuracies(real_tables):
     train, test = (
         np.loadtxt(real_tables / f"optdigits.{part}", delimiter=",") for part in ("tra", "tes")
     )
-    index = Index(train[:, :-1], "euclidean")
-    hood = index.neighbourhood(test[:, :-1], 11, train[:, -1].astype(int), 10)
-    winners = vote(hood, range(1, 12), ["uniform"], ties="first").winners[0]
+    hood = labelled(train[:, :-1], train[:, -1].astype(int)).neighbourhood(test[:, :-1], [11])
+    winners = hood.vote(range(1, 12), ["uniform"], ties="first").winners[0]
     published = [98.00, 97.38, 97.83, 97.61, 97.89, 97.77, 97.66, 97.66, 97.72, 97.55, 97.89]
     assert_allclose(100 * (winners == test[:, -1]).mean(axis=1), published, atol=0.06)
