@@ -51,10 +51,10 @@ def build_tree(points: Points, arranged: bool, jobs: int) -> Tree:
     )
     branches = 1 << (min(jobs, 1 + len(rows) // _ROWS_PER_THREAD) - 1).bit_length()
     spread = np.empty((branches, columns))
-    _grow(points.values, tree, ROOT, branches if branches > 1 else nodes, spread[0])
+    _build(points.values, tree, ROOT, branches if branches > 1 else nodes, spread[0])
     if branches > 1:
         run_each(
-            lambda i: _grow(points.values, tree, branches + i, nodes, spread[i]),
+            lambda i: _build(points.values, tree, branches + i, nodes, spread[i]),
             range(branches),
             jobs,
         )
@@ -78,7 +78,7 @@ def span(node: int, leaves: int) -> tuple[int, int]:
 
 
 @kernel
-def _grow(values: Floats, tree: Tree, top: int, stop: int, spread: Floats) -> None:
+def _build(values: Floats, tree: Tree, top: int, stop: int, spread: Floats) -> None:
     """Build the branch under `top`, depth first, leaving out the nodes from `stop` on."""
     if top == ROOT:
         _find_centre(values, tree)
