@@ -9,18 +9,21 @@ from knnflow.config import paths
 from knnflow.config.training import Settings
 from knnflow.dataset.sources import Given
 from knnflow.evaluation.plan import plan_training
+from knnflow.evaluation.scores.summary import Validation
+from knnflow.evaluation.scores.transport import splits_for
 from knnflow.evaluation.workers import hire
 from knnflow.flows import narration
 from knnflow.flows.ending import after_interruption, run_to_the_end
 from knnflow.flows.storing import claimed_lineage, judge_and_store, new_id, run_id
 from knnflow.server.states import FLOW_NAME
 from knnflow.store.identity import Identity, earlier_outcome
+from knnflow.store.kept_threshold import keeping_threshold
 from knnflow.store.precedent import recall_from
 from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 from knnflow.store.training import Training
 from knnflow.tasks.data import download, encode, validate
-from knnflow.tasks.evaluate import evaluate_grid, score_nested
+from knnflow.tasks.evaluate import evaluate_grid, score_nested, score_split
 from knnflow.tasks.fit import fit_model, fit_scaler, select_features
 
 
@@ -31,15 +34,22 @@ def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool
     narration.log_table(table)
     sample = encode(table, settings.positive)
     plan, identity = plan_training(sample, settings), Identity.of(table, sample, settings)
+    splits = splits_for(sample, table.times, table.sites)
+    plan = plan.noting(*(note for split in splits.values() for note in split.notes))
 
     with claimed_lineage(store, settings, table) as lineage:
         if not force and (earlier := earlier_outcome(lineage, identity, settings)):
             return earlier
+        plan = keeping_threshold(plan, sample.target, identity.content, lineage)
 
         with hire(settings.compute, sample) as workers:
             tuning = evaluate_grid(sample, plan, workers)
             plan = plan.deciding_like(tuning.rule)
             held_out = score_nested(sample, plan, workers)
+            parts = {
+                option: score_split(sample, split, held_out, plan, workers)
+                for option, split in splits.items()
+            }
 
         selected = select_features(sample, tuning)
         scaler = fit_scaler(sample, selected, tuning)
@@ -56,6 +66,7 @@ def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool
             held_out=held_out,
             selection=selected,
             predictor=predictor,
+            validation=Validation(**parts),
             run_id=run_id(),
         )
         return judge_and_store(trained, lineage, workers.jobs)

@@ -168,7 +168,7 @@ def test_a_large_table_is_screened_unless_the_full_search_is_asked_for():
 def test_a_baseline_that_wins_is_said_to():
     baselines = held_out(sample_of(*blobs(rows=400, columns=30)), ONE_NEIGHBOUR).baselines
     assert baselines["logistic regression"].verdict.startswith("WORSE")
-    assert baselines["majority class"].verdict == "better on ROC AUC and Brier score and Accuracy"
+    assert baselines["majority class"].verdict == "better"
 
 
 def test_every_case_of_a_rare_positive_class_sets_the_threshold_of_a_large_table():

@@ -197,7 +197,7 @@ def test_a_rival_that_ranks_better_wins_although_both_call_everyone_well():
     events, risks = cohort(3000)
     blurred = expit(logit(risks) + np.random.default_rng(1).normal(0, 2, 3000)) / 4
     rival = compare(risk_outcomes(events, blurred), {"": both(np.minimum(risks, 0.49))})[""]
-    assert rival.verdict == "WORSE on ROC AUC and Brier score"
+    assert rival.verdict == "WORSE"
 
 
 def test_calibration_is_shown_over_the_risks_that_occur():

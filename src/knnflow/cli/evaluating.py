@@ -70,9 +70,7 @@ def _describe(found: "Evaluation", record: "ScoresRecord") -> None:
 
     say(f"Run {found.run_id} on {found.cases:,} labelled cases", style="bold")
     decisions = wording.decisions(record, held_out=False)
-    say(
-        " ".join([f"It predicts {wording.predicts(record)}.", *decisions, *wording.findings(found)])
-    )
+    say(" ".join([f"It predicts {wording.predicts(record)}.", *decisions]))
     rows = []
     for name in main_scores(found):
         change = found.changes.get(name)

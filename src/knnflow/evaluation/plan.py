@@ -51,8 +51,8 @@ class Plan:
         limit = HELD_OUT_CASES if self.shortcuts else None
         return split(sample, self.count, self.repeats, self.seed, limit)
 
-    def noting(self, note: str) -> "Plan":
-        return replace(self, notes=(*self.notes, note))
+    def noting(self, *notes: str) -> "Plan":
+        return replace(self, notes=(*self.notes, *notes))
 
     def deciding_like(self, rule: Rule) -> "Plan":
         """For nested folds, whose scores must be those of the kind of threshold that is in use."""
@@ -212,6 +212,8 @@ def _check_policy(sample: Sample, settings: Settings) -> None:
             f"{given[0]} needs a positive class. Name it with --positive, "
             f"from: {listing(map(cell, target.classes))}."
         )
+    if wanted and settings.threshold:
+        raise InputError("--threshold and --min-sensitivity each set the threshold. Give only one.")
     if wanted and (have := sample.patients()[target.positive]) < cases_needed(wanted):
         raise InputError(
             f"--min-sensitivity {wanted:g} needs at least {cases_needed(wanted)} positive cases to "

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from knnflow import disk
 from knnflow.dataset.new_cases import Batch
+from knnflow.dataset.values.bands import subgroup_labels
 from knnflow.dataset.values.cells import Texts
 from knnflow.errors import InputError, cell, listing
 from knnflow.evaluation.fingerprints import Keys, row_keys
@@ -106,7 +107,7 @@ def _score(
     caveats = [*_omissions(is_labelled, len(scored)), *_flattery(model, file, rows)]
     outcomes, rows = outcomes.take(scored), rows[scored]
     performance, held_out = measure(outcomes), record.assessment.performance
-    subgroups = {column: names[rows] for column, names in file.subgroups.items()}
+    subgroups = {column: subgroup_labels(texts[rows]) for column, texts in file.subgroups.items()}
     rivals = {column: values[rows] for column, values in file.rivals.items()}
     caveats += [*_errors(outcomes, model.predictor.classes), *_gaps(rivals)]
     evaluation = Evaluation(

@@ -46,8 +46,6 @@ def neighbours(recipe: Recipe | Mapping[str, Any]) -> str:
 
 def criterion(view: RunView) -> str:
     """The score by which the search compared its candidates."""
-    if not view.manifest.classes:
-        return "Mean squared error"
     default = "brier" if view.manifest.classes else "rmse"
     return SCORE_TITLES[view.manifest.settings["search"]["score"] or default]
 

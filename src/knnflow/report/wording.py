@@ -22,8 +22,8 @@ from knnflow.store.records import Manifest
 NO_CLEAR_CHANGE = "Neither discrimination nor calibration is clearly worse than in training."
 
 _BASES = {
-    "given": "the threshold that was asked for",
-    "kept": "the threshold of the run before",
+    "given": "as was asked",
+    "kept": "as in the run before",
     "frequency": "the outcome's frequency, because 50% would miss most positive cases",
 }
 _RIVALS = {
@@ -134,12 +134,15 @@ def decisions(scores: ScoresRecord, held_out: bool = True) -> Iterator[str]:
         yield "The most probable class is predicted, so no threshold is used."
     else:
         basis = _BASES.get(scores.threshold_basis or "")
-        if scores.min_sensitivity:
-            basis = f"to find at least {100 * scores.min_sensitivity:g}% of the positive cases"
+        aim = f"at least {100 * (scores.min_sensitivity or 0):g}% of the positive cases"
+        if scores.threshold_basis == "sensitivity":
+            basis = f"to find {aim}"
         yield (
             f"A case is called positive from a risk of {percent(scores.threshold)}"
             + (f", {basis}." if basis else ".")
         )
+        if scores.min_sensitivity and scores.threshold_basis != "sensitivity":
+            yield f"No lower threshold was needed to find {aim}."
         yield from _shortfall(scores) if held_out else ()
     if scores.prevalence:
         what = "Risks and scores" if held_out else "Risks"
@@ -151,6 +154,8 @@ def _shortfall(scores: ScoresRecord) -> Iterator[str]:
     if reached and aim and reached.value < aim:
         noise = ", within noise" if reached.high >= aim else ""
         yield f"The held-out sensitivity falls short of that{noise}."
+    elif reached and reached.value < 0.5 and scores.threshold_basis in (None, "kept"):
+        yield "That misses most positive cases. A lower one can be set with --threshold."
 
 
 def threshold_effect(scores: ScoresRecord) -> str:
@@ -189,9 +194,10 @@ def rival(name: str) -> str:
 
 
 def comparison(name: str, baseline: Baseline) -> str:
-    """A rival in one sentence, with the first of the paired differences."""
+    """A rival in one sentence, with the first paired difference and its 95% margin."""
     score, difference = next(iter(baseline.differences.items()))
-    return f"Against {name}: {baseline.verdict}. {SCORES[score].title} differs by {difference}."
+    gap = f"{difference.value:+z.3f} ± {difference.high - difference.value:.3f}"
+    return f"Against {name}: {baseline.verdict} ({SCORES[score].title} {gap})."
 
 
 def spread(parts: Sequence[Part], skill: str) -> str:

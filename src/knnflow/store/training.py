@@ -58,6 +58,7 @@ class Training:
         subgroups = {
             column: names[self.sample.rows] for column, names in self.table.subgroups.items()
         }
+        is_kept = self.plan.policy.threshold != self.settings.threshold
         return ScoresRecord(
             target=self.table.target,
             assessment=replace(self.held_out.assess(subgroups), validation=self.validation),
@@ -68,7 +69,7 @@ class Training:
             confidence=self.plan.policy.confidence,
             min_sensitivity=self.plan.policy.min_sensitivity,
             threshold=threshold_of(self.predictor),
-            threshold_basis=self.predictor.rule.basis,
+            threshold_basis="kept" if is_kept else self.predictor.rule.basis,
             prevalence=self.settings.decision.prevalence,
         )
 

@@ -1,6 +1,6 @@
 """What a reader of some scores must be told: that they have moved, or rest on too little."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import NormalDist
 
 from knnflow.evaluation.scores.summary import SCORES, Estimate, Performance, Scores, Z, figure
@@ -16,6 +16,7 @@ ENOUGH_EVENTS = 100
 """The usual minimum of cases with the outcome, and without it, for validating a risk model."""
 
 _ENOUGH_IN_A_CLASS = 20
+_SLOPE = "calibration_slope"
 
 
 def clear_changes(held_out: Scores, found: Scores, sigmas: float = SIGMAS) -> list[str]:
@@ -26,17 +27,24 @@ def clear_changes(held_out: Scores, found: Scores, sigmas: float = SIGMAS) -> li
     ]
 
 
-def clear_differences(whole: Scores, part: Scores, parts: int) -> list[str]:
-    """The same for one of so many periods, sites or subgroups, each a chance of a false alert."""
-    normal = NormalDist()
-    sigmas = -normal.inv_cdf(normal.cdf(-SIGMAS) / parts)
-    return [
-        *(
-            f"Discrimination is clearly lower: {how}"
-            for how in _falls(whole, part, sigmas, "in all")
-        ),
-        *(f"Calibration is clearly off: {how}" for how in _strays(whole, part, sigmas, "in all")),
-    ]
+def clear_differences(whole: Scores, parts: Sequence[Scores]) -> list[list[str]]:
+    """For each period, site or subgroup, how it differs clearly from the whole.
+
+    Each is one more chance of a false alert, so the more there are, the clearer it must be.
+    """
+    normal, alerts = NormalDist(), []
+    sigmas = -normal.inv_cdf(normal.cdf(-SIGMAS) / max(len(parts), 1))
+    for part in parts:
+        # A part in which nothing can be predicted makes the model cautious in all the others.
+        slopes = [s for other in parts if other is not part and (s := other.get(_SLOPE))]
+        slopes.sort(key=lambda slope: slope.value)
+        usual = whole | ({_SLOPE: slopes[len(slopes) // 2]} if len(slopes) > 1 else {})
+        falls, strays = (find(usual, part, sigmas, "in all") for find in (_falls, _strays))
+        alerts.append(
+            [f"Discrimination is clearly lower: {how}" for how in falls]
+            + [f"Calibration is clearly off: {how}" for how in strays]
+        )
+    return alerts
 
 
 def few_cases(performance: Performance) -> list[str]:
@@ -87,7 +95,7 @@ def _strays(known: Scores, found: Scores, sigmas: float, where: str = "held out"
     if rmse and (bias := strayed("mean_error", _BIAS_MARGIN * rmse.value)):
         side = "low" if bias.value > 0 else "high"
         yield f"predictions are too {side} by {figure(abs(bias.value))} on average."
-    if slope := strayed("calibration_slope", _SLOPE_MARGIN):
+    if slope := strayed(_SLOPE, _SLOPE_MARGIN):
         side = "extreme" if slope.value < 1 else "cautious"
         yield f"the slope is {slope}, so the predictions are too {side}."
     before, now = known.get("coverage"), found.get("coverage")

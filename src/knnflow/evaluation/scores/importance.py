@@ -50,7 +50,7 @@ def shuffle_columns(
     )
     places = {column: place for place, column in enumerate(predictor.columns)}
     used = np.flatnonzero([sample.cases.columns[column] in places for column in columns])
-    observed = outcomes.observed[entries]
+    observed, is_answered = outcomes.observed[entries], outcomes.answers.answered[entries]
     before = ((outcomes.expected[entries] - observed) ** 2).sum(axis=1)
     rises, step = np.zeros((len(columns), len(entries))), max(_BATCH_CELLS // cases.size, 1)
     for batch in np.split(used, range(step, len(used), step)) if len(used) else ():
@@ -58,9 +58,9 @@ def shuffle_columns(
         for copy, column in zip(copies, columns[batch], strict=True):
             place = places[sample.cases.columns[column]]
             copy[:, place] = donors[:, place]
-        said = predictor.predict(Cases(predictor.columns, np.vstack(list(copies))), jobs).expected
+        said = predictor.estimate(Cases(predictor.columns, np.vstack(list(copies))), jobs).expected
         after = ((said.reshape(len(batch), *observed.shape) - observed) ** 2).sum(axis=2)
-        rises[batch] = np.nan_to_num(after - before)
+        rises[batch] = (after - before) * is_answered
     return Shuffled(columns, entries, weights, rises)
 
 

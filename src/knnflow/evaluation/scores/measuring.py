@@ -1,5 +1,6 @@
 """Scoring outcomes of either kind, whole or in parts."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -45,22 +46,31 @@ def measure_parts(outcomes: AnyOutcomes, names: Names, whole: Performance) -> li
     """The scores of the entries that share a name, each judged against `whole`."""
     found, codes, sizes = np.unique(names.astype(str), return_inverse=True, return_counts=True)
     large = np.flatnonzero(patients_in(codes, outcomes.patients) >= MIN_SHOWN_ROWS)
-    parts = []
-    for code in np.sort(large[np.argsort(-sizes[large], kind="stable")[:MOST_PARTS]]):
-        own = measure(outcomes.take(np.flatnonzero(codes == code)))
-        parts.append(
-            Part(
-                label=str(found[code]) or "(missing)",
-                rows=own.cases,
-                events=own.events,
-                scores=own.scores,
-                observed=own.observed,
-                expected=own.expected,
-                calibration=own.calibration,
-                alerts=clear_differences(whole.scores, own.scores, len(large)),
-            )
+    largest = large[np.argsort(-sizes[large], kind="stable")[:MOST_PARTS]]
+    scored = {
+        str(found[code]): measure(outcomes.take(np.flatnonzero(codes == code)))
+        for code in sorted(largest, key=lambda code: _reading_order(found[code]))
+    }
+    alerts = clear_differences(whole.scores, [own.scores for own in scored.values()])
+    return [
+        Part(
+            label=label or "(missing)",
+            rows=own.cases,
+            events=own.events,
+            scores=own.scores,
+            observed=own.observed,
+            expected=own.expected,
+            calibration=own.calibration,
+            alerts=own_alerts,
         )
-    return parts
+        for (label, own), own_alerts in zip(scored.items(), alerts, strict=True)
+    ]
+
+
+def _reading_order(label: str) -> tuple[bool, list[float], str]:
+    """By the numbers in it, so that site 2 precedes site 10 and bands rise. A blank is last."""
+    numbers = re.findall(r"(?:(?<!\S)-)?\d+(?:\.\d+)?", label)
+    return not label, [float(number) for number in numbers], label
 
 
 def measure_subgroups(

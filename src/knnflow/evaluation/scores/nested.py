@@ -112,7 +112,8 @@ def pool_folds(
 ) -> tuple[AnyOutcomes, Ints]:
     """The folds' outcomes as one, and the sample's row for each."""
     rows = np.concatenate([fold.test for fold in folds])
-    return pooled(parts, sample.target.take(rows), [fold.repeat for fold in folds]), rows
+    outcomes = pooled(parts, sample.target.take(rows), [fold.repeat for fold in folds])
+    return outcomes.at_prevalence(plan.policy.prevalence), rows
 
 
 def _try_fold(sample: Sample, fold: Fold, trial: _Trial, jobs: int) -> _FoldResult:

@@ -262,7 +262,7 @@ class Baseline:
         """How our model stands to the rival, in a few words."""
         verdicts = self.verdicts()
         clauses = [
-            f"{word} on {' and '.join(titles)}"
+            word if len(titles) == len(verdicts) else f"{word} on {' and '.join(titles)}"
             for ours, word in (("worse", "WORSE"), ("better", "better"))
             if (titles := [SCORES[name].title for name in verdicts if verdicts[name] == ours])
         ]

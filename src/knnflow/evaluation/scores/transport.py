@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from knnflow.errors import InputError
 from knnflow.evaluation.folds import Fold
@@ -13,7 +12,7 @@ from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.scores.measuring import Names, measure_parts
 from knnflow.evaluation.scores.nested import pool_folds, train_and_test
 from knnflow.evaluation.scores.outcomes import AnyOutcomes, patients_in, representative
-from knnflow.evaluation.scores.periods import periods
+from knnflow.evaluation.scores.periods import Dates, periods
 from knnflow.evaluation.scores.summary import Part, Performance
 from knnflow.evaluation.workers import Workers
 from knnflow.model.cases import Bools, Ints
@@ -33,7 +32,17 @@ class Split:
     notes: list[str]
 
 
-def split_by_time(sample: Sample, times: NDArray[np.datetime64]) -> Split:
+def splits_for(sample: Sample, times: Dates | None, sites: Names | None) -> dict[str, Split]:
+    """Those of `time` and `site` that are asked for. The columns are in the table's order."""
+    splits = {}
+    if times is not None:
+        splits["time"] = split_by_time(sample, times[sample.rows])
+    if sites is not None:
+        splits["site"] = split_by_site(sample, sites[sample.rows])
+    return splits
+
+
+def split_by_time(sample: Sample, times: Dates) -> Split:
     """Each period but the first is held out from a model of all earlier rows."""
     names = periods(times)
     order = np.unique(names[names != ""])
