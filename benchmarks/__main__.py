@@ -13,6 +13,7 @@ ALL = (
     "accuracy",
     "honesty",
     "promotion",
+    "monitoring",
     "faults",
 )
 

@@ -1,7 +1,9 @@
-"""Kill training at random moments, half of them while it publishes, and check the store."""
+"""Kill `train` and `forget` at random moments, mostly while they write, and check the store."""
 
+import io
 import json
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,18 +11,22 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import pandas as pd
 import psutil
 
+import knnflow
 from benchmarks.harness import print_table
+from knnflow.dataset.sources.builtin import BUILT_IN
 from knnflow.disk import LEFTOVER
 
 COMMAND = [sys.executable, "-m", "knnflow"]
 TRAIN = [*COMMAND, "train", "iris", "--force", "--json", "--set=search.spaces=standard"]
+FORGET = [*COMMAND, "forget", "flower-0007"]
 
 
-def start(store):
+def start(store, command=TRAIN):
     return psutil.Popen(
-        [*TRAIN, "--store", store], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [*command, "--store", store], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
 
 
@@ -114,11 +120,64 @@ def run(store, kills, seed=0):
     return stages, faults
 
 
+def wait_for(file, process):
+    while not file.exists() and process.poll() is None:
+        time.sleep(0.0003)
+
+
+def holding_the_patient(store):
+    return [p for p in store.rglob("*") if p.is_file() and FORGET[-1].encode() in p.read_bytes()]
+
+
+def kill_forgetting(original, store, delay):
+    """Kill `forget` so long after its first write. Returns how far it had got."""
+    shutil.rmtree(store, ignore_errors=True)
+    forgetting = start(shutil.copytree(original, store), FORGET)
+    wait_for(store / "forgotten.json", forgetting)
+    time.sleep(delay)
+    forgetting.kill()
+    forgetting.wait()
+    left = len(holding_the_patient(store))
+    stages = {
+        "before the new model went live": '"forget"' not in (store / "iris/live.json").read_text(),
+        "while erasing old runs": left,
+        "after erasing them": True,
+    }
+    return next(stage for stage, reached in stages.items() if reached)
+
+
+def run_forgetting(folder, kills, seed=0):
+    """As `run`. After each kill, a second `forget` must leave no file with the patient's id."""
+    original, store = folder / "original", folder / "store"
+    table = pd.read_csv(io.BytesIO(BUILT_IN["iris"].as_csv()))
+    table["id"] = [f"flower-{row:04}" for row in table.index]
+    for month in range(3):
+        knnflow.train(table, id="id", name="iris", store=original, settings={"seed": month})
+    forgetting = start(shutil.copytree(original, store), FORGET)
+    wait_for(store / "forgotten.json", forgetting)
+    began = time.monotonic()
+    while list(store.glob("iris/*/ids.json"))[1:] and forgetting.poll() is None:
+        time.sleep(0.0003)
+    writing = time.monotonic() - began
+    assert forgetting.wait() == 0
+    chance, stages, faults = random.Random(seed), Counter(), []
+    for kill in range(kills):
+        stage = kill_forgetting(original, store, chance.uniform(0, 1.2 * writing))
+        stages[stage] += 1
+        found = faults_in(store)
+        found += ["a second try"] * (start(store, FORGET).wait() != 0)
+        found += [*holding_the_patient(store), *faults_in(store)]
+        faults += [f"kill {kill}, {stage}: {fault}" for fault in found]
+    return stages, faults
+
+
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        stages, faults = run(Path(folder), kills=100)
-    print_table(["Killed", "Times"], [*stages.items(), ("faults that followed", len(faults))])
-    assert not faults, faults
+    for command, benchmark, kills in (("train", run, 100), ("forget", run_forgetting, 30)):
+        with tempfile.TemporaryDirectory() as folder:
+            stages, faults = benchmark(Path(folder), kills)
+        rows = [*stages.items(), ("faults that followed", len(faults))]
+        print_table([f"`{command}` killed", "Times"], rows)
+        assert not faults, faults
 
 
 if __name__ == "__main__":

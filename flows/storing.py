@@ -17,7 +17,7 @@ from knnflow.dataset.table import Table
 from knnflow.server import states
 from knnflow.store.identity import refuse_another_table
 from knnflow.store.lineage import Lineage, new_run_id
-from knnflow.store.precedent import lineage_name
+from knnflow.store.precedent import lineage_name, refuse_forgotten
 from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 from knnflow.store.training import Training
@@ -49,6 +49,7 @@ def claimed_lineage(store: Store, settings: Settings, table: Table) -> Iterator[
     lineage = store.lineage_for_training(lineage_name(settings, table.target) or table.target)
     with lineage.training():
         refuse_another_table(lineage, table)
+        refuse_forgotten(store, lineage.name, table)
         client, flow_run = current()
         if max(lineage.run_ids(), default="") > flow_run.name:  # Ids sort as runs are stored.
             flow_run.name = new_id()

@@ -100,7 +100,6 @@ def retraining_settings(
 ) -> "Settings":
     """The live run's settings, with these sources if there are any, and then the changes."""
     from knnflow.config.loading import load_settings
-    from knnflow.store.format1.settings import upgraded_settings
     from knnflow.store.store import Store
 
     live = Store(store).run(name=name).manifest
@@ -112,8 +111,7 @@ def retraining_settings(
     changes = [*changes, {key: value for key, value in rule.items() if value is not None}]
     if any(key in change for key in rule for change in changes):  # Giving either replaces both.
         given |= dict.fromkeys(rule)
-    stored = upgraded_settings(live.settings) if live.format == 1 else live.settings
-    return load_settings(stored, {"name": live.name}, given, *changes)
+    return load_settings(live.todays_settings, {"name": live.name}, given, *changes)
 
 
 def run_flow(

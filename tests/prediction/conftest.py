@@ -8,6 +8,8 @@ from tests.tables import SMALL_GRID
 CAUSES = {"lactate": 1.6, "pressure": -1.3, "age": 1.0}
 """The log odds of death that one standard deviation of each column adds."""
 
+SCALES = {"lactate": (5, 1), "pressure": (120, 15), "age": (60, 10)}
+
 
 def ward(rows, seed=0, first_id=0):
     """Patients whose risk has known causes, beside noise and a lab that is seldom measured."""
@@ -26,6 +28,24 @@ def ward(rows, seed=0, first_id=0):
             "died": (random.random(rows) < 1 / (1 + np.exp(-odds))).astype(int),
         }
     )
+
+
+def stays(rows, seed=0, first_id=0):
+    """The same patients with an amount to predict, which the same causes lengthen."""
+    table = ward(rows, seed, first_id).drop(columns="died")
+    noise = np.random.default_rng(seed + 100).normal(size=rows)
+    return table.assign(days=(12 + true_effects(table).sum(axis=1) + noise).round(1))
+
+
+def true_effects(cases):
+    return pd.DataFrame({c: CAUSES[c] * (cases[c] - m) / sd for c, (m, sd) in SCALES.items()})
+
+
+@pytest.fixture(scope="session")
+def stay_store(shared_store):
+    """A store that no test changes, with a model of `days`."""
+    settings = {"search": SMALL_GRID["search"] | {"k": [25], "spaces": ["risk"]}}
+    return shared_store(stays(500), target="days", id="id", settings=settings)
 
 
 @pytest.fixture(scope="session")

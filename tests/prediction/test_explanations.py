@@ -4,17 +4,16 @@ import sys
 import tracemalloc
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from tests.prediction.conftest import CAUSES, ward
+import knnflow
+from tests.prediction.conftest import stays, true_effects, ward
 
-SCALES = {"lactate": (5, 1), "pressure": (120, 15), "age": (60, 10)}
 
-
-def test_the_first_driver_of_a_clear_case_is_its_true_cause_with_the_right_sign(model):
-    cases = ward(400, seed=1)
-    true = pd.DataFrame({c: CAUSES[c] * (cases[c] - m) / sd for c, (m, sd) in SCALES.items()})
+@pytest.mark.parametrize("store", ["ward_store", "stay_store"])
+def test_the_first_driver_of_a_clear_case_is_its_true_cause_with_the_right_sign(store, request):
+    model, cases = knnflow.load(store=request.getfixturevalue(store)), ward(400, seed=1)
+    true = true_effects(cases)
     sizes = np.sort(true.abs().to_numpy())
     clear = (sizes[:, -1] > 1) & (sizes[:, -1] > 1.5 * sizes[:, -2])
     right = []
@@ -42,6 +41,16 @@ def test_five_real_rows_are_listed_and_the_rest_summed_so_that_the_vote_adds_up(
             assert (table.index[entry["row"] - 1], entry["label"]) == (row.name, str(row["died"]))
             cause = case["drivers"][0]["column"]
             assert entry["values"][cause]["neighbor"] == row[cause]
+
+
+def test_the_neighbours_of_an_amount_average_to_its_vote(stay_store):
+    table = stays(500).set_index("id")
+    for _, case in knnflow.load(store=stay_store).predict(ward(5, seed=1), explain=True).iterrows():
+        *listed, rest = case["neighbors"]
+        assert [entry["label"] for entry in listed] == [table["days"][e["id"]] for e in listed]
+        assert sum(e["share"] * e["label"] for e in (*listed, rest)) == pytest.approx(case["vote"])
+        assert case["low"] < case["prediction"] < case["high"]
+        assert "90% interval" in case["explanation"]
 
 
 def test_the_count_of_similar_patients_is_true_to_the_weights(model):

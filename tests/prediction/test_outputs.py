@@ -100,6 +100,17 @@ def test_a_page_is_sorted_by_risk_names_its_run_and_keeps_text_as_text(
         assert words in "".join(found.texts)
 
 
+def test_amounts_are_written_with_their_intervals_longest_first(cli, stay_store, cases, workplace):
+    cases.to_csv("cases.csv", index=False)
+    for name in ("out.csv", "out.xlsx", "out.html"):
+        assert cli("predict", "cases.csv", "--store", stay_store, "-o", name).status == 0
+    table = pd.read_csv("out.csv")
+    assert list(table) == ["id", "prediction", "low", "high", "flags", "run_id"]
+    ids = table.sort_values("prediction", ascending=False)["id"].tolist()
+    assert pd.read_excel("out.xlsx")["id"].tolist() == ids
+    assert [text for text in Page(workplace / "out.html").texts if text in ids] == ids
+
+
 def test_too_many_cases_for_a_page_are_refused(predict, cases, workplace, monkeypatch):
     monkeypatch.setattr(page, "_MOST_CASES", 11)
     assert "at most 11 cases" in predict(cases, "-o", "ward.html").err

@@ -9,7 +9,7 @@ from knnflow.cli import evaluating, inspecting, managing, monitoring, predicting
 
 app = App(
     name="knnflow",
-    help="Turn a table of diagnosed cases into a k-nearest-neighbour classifier.",
+    help="Turn a table of diagnosed cases into a k-nearest-neighbour model.",
     version=__version__,
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,
@@ -33,7 +33,8 @@ _GROUPS = {
         inspecting.verify,
         serving.ui,
     ),
-    "Choose the live run": (managing.promote, managing.rollback, managing.history, managing.prune),
+    "Choose the live run": (managing.promote, managing.rollback, managing.history),
+    "Delete": (managing.prune, managing.forget),
 }
 
 for title, commands in _GROUPS.items():

@@ -1,13 +1,15 @@
-"""The commands that change or trace the live run: `promote`, `rollback`, `history`, `prune`."""
+"""The commands that look after a store: `promote`, `rollback`, `history`, `prune`, `forget`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
 from knnflow.cli.options import JsonOption, NameOption, StoreOption
-from knnflow.cli.output import print_json, print_table, say
+from knnflow.cli.output import print_json, print_table, say, say_unbroken
+from knnflow.errors import InputError
 
 if TYPE_CHECKING:
+    from knnflow.erasure.forgetting import Erasure
     from knnflow.store.run import Run
 
 ReasonOption = Annotated[str, Parameter(help="Why, for the history.")]
@@ -87,6 +89,38 @@ def prune(
     for run_id in runs:
         say(f"Deleted {run_id}")
     say(f"Runs deleted: {len(runs)}. Stale download files deleted: {downloads}.")
+
+
+def forget(
+    *ids: Annotated[str, Parameter(help="A patient's id, or that of one of their rows.")],
+    name: Annotated[str | None, Parameter(help="Only in this name's runs. Default: all.")] = None,
+    store: StoreOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Erase patients from every run, for good, and make a model without them live."""
+    from knnflow.erasure import forgetting
+    from knnflow.store.store import Store
+
+    if not ids:
+        raise InputError("Name the patients to forget, as in `knnflow forget P0042`.")
+    erasure = forgetting.forget(Store(store), ids, name)
+    print_json(vars(erasure)) if json else _print_erasure(erasure)
+
+
+def _print_erasure(erasure: "Erasure") -> None:
+    say("Forgotten. Later training leaves these patients out.", style="bold")
+    for name, run_id in erasure.live.items():
+        say(f"Run {run_id} of {name!r} was refitted without them, and is live.")
+    for run_id in erasure.erased:
+        say(f"Run {run_id} has lost its rows and model, and keeps its scores.")
+    say(f"Runs erased: {len(erasure.erased)}. Download files deleted: {erasure.downloads_deleted}.")
+    say("\nThese are out of knnflow's reach. Remove the patients from them yourself:", style="bold")
+    for source in erasure.sources:
+        say_unbroken(f"- the export {source}")
+    for name in erasure.unsearched:
+        say(f"- the runs of {name!r}, which stored no ids and so could not be searched")
+    say("- predictions and explanations that were written, printed or sent")
+    say("- copies and backups of the store, and models that running programs have loaded")
 
 
 def _announce(run: "Run", json: bool) -> None:

@@ -16,8 +16,7 @@ def monitor(
     """Show how each live run did on the cases that came after it, oldest first."""
     from knnflow.store.store import Store
 
-    opened = Store(store)
-    lineages = opened.lineages(name) or [opened.lineage()]  # Which says that there are no runs.
+    lineages = Store(store).some_lineages(name)
     records = {lineage.name: lineage.track_record() for lineage in lineages}
     if json:
         entries = [_entry(name, each) for name, record in records.items() for each in record]

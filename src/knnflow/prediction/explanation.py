@@ -143,7 +143,7 @@ class Explainer:
         own = list(map(_cell, columns, case[places].tolist()))
         values = self.predictor.cases.values[rows[:, None], places]
         gaps = self._gaps(case[places], values, places)
-        names = self.identifiers.ids or self.identifiers.patients
+        names = self.identifiers.ids
         for rank, row in enumerate(rows.tolist()):
             widest = np.argsort(-gaps[rank], kind="stable")[:_COMPARED_COLUMNS]
             pairs = zip(columns, own, map(_cell, columns, values[rank].tolist()), strict=True)

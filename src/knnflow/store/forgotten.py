@@ -14,6 +14,7 @@ import numpy as np
 
 from knnflow import disk
 from knnflow.dataset.values.cells import Texts
+from knnflow.dataset.values.spelling import id_keys
 from knnflow.errors import StoreError
 from knnflow.model.cases import Bools
 from knnflow.model.names import key
@@ -65,17 +66,23 @@ class Forgotten(Versioned):
         return self.with_people(p for p in self.people if (p.name or name).casefold() == wanted)
 
     def hashes(self, ids: Iterable[str]) -> Texts:
-        """A hash for each id, whatever its case and spacing, and "" for a blank."""
-        salt, keys = bytes.fromhex(self.salt), list(map(key, ids))
+        """A hash for each id, whatever its case, spacing and leading zeros, and "" for a blank."""
+        salt, keys = bytes.fromhex(self.salt), id_keys(ids)
         known = {
             id: id and hashlib.blake2b(id.encode(), key=salt, digest_size=16).hexdigest()
             for id in set(keys)
         }
         return np.array([known[id] for id in keys], object)
 
+    def hashed(self, table: Mapping[str, Iterable[str]]) -> IdColumns:
+        return {name: self.hashes(ids) for name, ids in table.items()}
+
     def rows_in(self, table: IdColumns) -> Bools:
         """Which rows are a forgotten patient's. There must be at least one column."""
-        hashed = {key(name): self.hashes(ids) for name, ids in table.items()}
+        return self.rows_among(self.hashed(table))
+
+    def rows_among(self, hashes: IdColumns) -> Bools:
+        hashed = {key(name): column for name, column in hashes.items()}
         wanted: dict[str, set[str]] = {name: set() for name in hashed}
         for person in self.people:
             # One column decides, since a row's id may be a running number that exports reuse.

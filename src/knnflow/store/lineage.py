@@ -62,6 +62,10 @@ class Lineage:
         folder = self.path.name
         return self.recorded_names() or Names(name=folder, alias=given_name(self.runs(), folder))
 
+    def is_in_use(self) -> bool:
+        """False for a folder that merely lies in the store. A first run may still be training."""
+        return bool(self.recorded_names() or self.run_ids())
+
     def run_ids(self) -> list[str]:
         """Newest first."""
         found = os.listdir(self.path) if self.path.is_dir() else []  # noqa: PTH208
@@ -180,6 +184,14 @@ class Lineage:
                 disk.remove_folder(run.path)
             self.clear_redrawn_reports()
             return old
+
+    def erase(self, runs: Iterable[Run]) -> None:
+        """Erase these runs, and finish any erasure that was cut short. Call inside `changing`."""
+        for run in runs:
+            run.mark_erased()
+        for run in self.runs():
+            run.delete_erased_files()
+        self.clear_redrawn_reports()
 
     def clear_redrawn_reports(self) -> None:
         if (self.path / REDRAWN_REPORTS).exists():

@@ -1,12 +1,16 @@
 """What a store knows about a table before it is read, and which lineage the table belongs to."""
 
 from contextlib import suppress
+from functools import partial
 
+from knnflow.config import paths
 from knnflow.config.training import Settings
 from knnflow.dataset.sources.builtin import BUILT_IN
-from knnflow.dataset.table import Precedent, Recall
-from knnflow.errors import InputError, StoreError
-from knnflow.store.forgotten import Forgotten
+from knnflow.dataset.sources.cache import forget_downloads
+from knnflow.dataset.table import Precedent, Recall, Table
+from knnflow.errors import InputError, KnnflowError, StoreError
+from knnflow.model.cases import Bools
+from knnflow.store.forgotten import Forgotten, IdColumns
 from knnflow.store.store import Store
 
 
@@ -24,6 +28,19 @@ def recall_from(store: Store, settings: Settings) -> Recall:
         spec, forgotten = None, Forgotten.read(store.path).in_lineage(name)
         with suppress(InputError, StoreError):  # There is no such lineage, or no run to follow.
             spec = live.table.spec if (live := store.lineage(name).live()) else None
-        return Precedent(spec, forgotten.rows_in if forgotten.people else None)
+        return Precedent(spec, partial(to_leave_out, forgotten) if forgotten.people else None)
+
+    def to_leave_out(forgotten: Forgotten, identifiers: IdColumns) -> Bools:
+        rows = forgotten.rows_in(identifiers)
+        if rows.any():  # The table has been read by now, and the cache must not keep them.
+            forget_downloads(paths.downloads(store.path), settings.sources)
+        return rows
 
     return recall
+
+
+def refuse_forgotten(store: Store, name: str, table: Table) -> None:
+    """Stop a table that was read before `forget` ran. Call once `forget` can no longer begin."""
+    forgotten = Forgotten.read(store.path).in_lineage(name)
+    if forgotten.people and table.identifiers and forgotten.rows_in(table.identifiers).any():
+        raise KnnflowError("A patient was forgotten while this table was read. Train again.")

@@ -9,10 +9,12 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from knnflow import __version__
 from knnflow.errors import NewerStoreError, StoreError
 from knnflow.evaluation.monitoring.checkup import ChangedDecisions, Checkup
 from knnflow.evaluation.scores.summary import Scores
 from knnflow.model.recipe import Member, Recipe
+from knnflow.store.format1.settings import upgraded_settings
 
 FORMAT = 2
 
@@ -90,6 +92,11 @@ class Manifest(Versioned):
         return self.members or [Member(**vars(self.best), weight=1.0)]
 
     @property
+    def todays_settings(self) -> dict[str, Any]:
+        """The settings that ask the same of this release as the run's own did of theirs."""
+        return upgraded_settings(self.settings) if self.format == 1 else self.settings
+
+    @property
     def fingerprint(self) -> str:
         return self.content_sha256 + self.method_sha256
 
@@ -153,6 +160,16 @@ class TrackRecord(Versioned):
     """The checkups that were recorded by runs that have since been pruned."""
 
     checkups: list[Checkup]
+
+
+def installed_versions() -> dict[str, str]:
+    """Those that a manifest records."""
+    import platform
+    from importlib.metadata import version
+
+    libraries = ("numba", "numpy", "pandas", "pandera", "prefect", "scikit-learn")
+    own = {"knnflow": __version__, "python": platform.python_version()}
+    return own | {library: version(library) for library in libraries}
 
 
 def _claimed_format(content: bytes) -> int:

@@ -1,14 +1,16 @@
 """One run's folder, which only `forget` changes once it is published."""
 
 import hashlib
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from knnflow import disk
-from knnflow.errors import InputError, StoreError
+from knnflow.errors import InputError, StoreError, without_cells
 from knnflow.store.format1.scores import upgraded_scores
 from knnflow.store.format1.table import upgraded_table
 from knnflow.store.records import Manifest
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
     from knnflow.store.details import ScoresRecord, TableRecord
 
 MANIFEST, SEAL, REPORT = "manifest.json", "manifest.sha256", "report.html"
+
+_AUDIT_TRAIL = ("scores.json", "grid.csv")
+"""The files that hold no patient's values, and so outlast an erasure."""
 
 
 @dataclass(frozen=True)
@@ -85,12 +90,27 @@ class Run:
                 "`knnflow show` prints, but has no model left. Use a later run."
             )
 
-    def amend(self, manifest: Manifest) -> None:
+    def mark_erased(self) -> None:
         """Replace the manifest. For a moment the seal lists both, so a kill damages nothing."""
-        content = manifest.encoded()
+        manifest = self.manifest
+        changes = {
+            "erased": datetime.now(UTC),
+            "files": {name: manifest.files[name] for name in _AUDIT_TRAIL},
+            "reasons": [without_cells(reason) for reason in manifest.reasons],
+            "notes": [],  # Format 1 did not mark the cells that they quote.
+        }
+        content = manifest.model_copy(update=changes).encoded()
         disk.replace_file(self.path / SEAL, [_seal(self._bytes(MANIFEST)), _seal(content)])
         disk.replace_file(self.path / MANIFEST, [content])
         disk.replace_file(self.path / SEAL, [_seal(content)])
+
+    def delete_erased_files(self) -> None:
+        """If the run is marked as erased, delete whatever its manifest no longer lists."""
+        if self.manifest.erased:
+            with disk.writing(self.path):
+                for path in list(self.path.iterdir()):
+                    if path.name not in (MANIFEST, SEAL, *self.manifest.files):
+                        shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def damaged(self, why: str) -> StoreError:
         return StoreError(f"Run {self.run_id} is damaged: {why}.")

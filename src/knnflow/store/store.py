@@ -3,7 +3,8 @@
 import itertools
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from knnflow.errors import InputError, StoreError, listing, suggestion
 from knnflow.store.lineage import MARKER, NAMES, Lineage
 from knnflow.store.records import Names, Versioned
 from knnflow.store.run import Run
+
+_LOCK = ".store.lock"
 
 
 class Store:
@@ -41,11 +44,15 @@ class Store:
         )
         raise InputError(f"{self.path} has no runs named {name!r}. {advice}")
 
+    def some_lineages(self, name: str | None = None) -> list[Lineage]:
+        """As `lineages`, but an empty store is an error."""
+        if lineages := self.lineages(name):
+            return lineages
+        raise InputError(f"{self.path} has no runs. Run `knnflow train`, or give --store.")
+
     def lineage(self, name: str | None = None) -> Lineage:
         """The named lineage, or the only one."""
-        lineages = self.lineages(name)
-        if not lineages:
-            raise InputError(f"{self.path} has no runs. Run `knnflow train`, or give --store.")
+        lineages = self.some_lineages(name)
         if len(lineages) > 1:
             names = listing((lineage.name for lineage in lineages), 30)
             raise InputError(f"The store has several names. Choose one with --name: {names}.")
@@ -55,12 +62,21 @@ class Store:
         """The named lineage, for which a folder, and the store itself, are made if need be."""
         with disk.writing(self.path):
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with disk.locked(self.path / ".store.lock"):
+        with disk.locked(self.path / _LOCK):
             lineage = _called(name, self._folders()) or Lineage(self._free_folder(name))
             if not lineage.recorded_names() and (names := _names_to_record(lineage, name)):
                 with lineage.changing():
                     disk.replace_file(lineage.path / NAMES, [names.encoded()])
         return lineage
+
+    @contextmanager
+    def at_rest(self) -> Iterator[None]:
+        """Wait for every training to end, and let no other change begin."""
+        with disk.locked(self.path / _LOCK), ExitStack() as locks:
+            for lineage in filter(Lineage.is_in_use, self._folders()):
+                locks.enter_context(lineage.training())
+                locks.enter_context(lineage.changing())
+            yield
 
     def run(
         self, run_id: str | None = None, name: str | None = None, as_of: datetime | None = None
