@@ -26,7 +26,8 @@ def check_output(output: Path, cases: str) -> None:
 def deliver(batches: Iterable[Predictions], write: Writer, output: Path | None) -> None:
     """Write to a nameless file first: then a bad last row, or a kill, leaves nothing behind."""
     file = output.resolve() if output and (output.is_file() or not output.exists()) else None
-    with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=file and str(file.parent)) as spool:
+    folder = str(file.parent) if file else None
+    with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=folder) as spool:
         write(batches, spool)
         spool.seek(0)
         if file:

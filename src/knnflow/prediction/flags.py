@@ -57,7 +57,7 @@ class Flagger:
         marks |= {("breaks_rule", name): on for name, on in breaches.items()}
         labels, matrix = list(marks), np.array(list(marks.values()))
         texts, known = [""] * len(cases), dict[bytes, str]()
-        for case in matrix.any(axis=0).nonzero()[0].tolist():
+        for case in np.flatnonzero(matrix.any(axis=0)).tolist():
             pattern = matrix[:, case]
             if (key := pattern.tobytes()) not in known:
                 known[key] = _joined([labels[place] for place in pattern.nonzero()[0]])

@@ -53,7 +53,7 @@ class ClassOutcome:
 
     def as_text(self, answers: Answers) -> Any:
         """The predictions as the training table spelt them."""
-        return np.array([*self.labels.classes, None], object)[answers.predicted]
+        return np.array([*self.labels.classes, None], object)[answers.predicted.astype(np.int64)]
 
     def labels_shown(self, answers: Answers) -> list[str]:
         return [self.labels.classes[code] for code in answers.predicted.tolist()]
@@ -62,9 +62,8 @@ class ClassOutcome:
         """For a terminal, which has no room for the probabilities of many classes."""
         chances = dict(zip(self.names[1:], answers.expected.T, strict=True))
         if len(chances) > _PRINTED_CLASSES:
-            chances = {
-                "probability": answers.expected[range(len(answers.predicted)), answers.predicted]
-            }
+            predicted = answers.predicted.astype(np.int64)
+            chances = {"probability": answers.expected[np.arange(len(predicted)), predicted]}
         figures = {name: [f"{chance:.3f}" for chance in each] for name, each in chances.items()}
         return {"prediction": self.labels_shown(answers), **figures}
 
@@ -120,7 +119,7 @@ class ClassOutcome:
         return f"About {sentence} (weighted vote {percent(share)})."
 
     def label(self, row: int) -> str:
-        return self.labels.classes[self.labels.codes[row]]
+        return self.labels.classes[int(self.labels.codes[row])]
 
     def vote(self, voters: Neighbours) -> dict[str, float]:
         classes = self.labels.classes

@@ -90,7 +90,7 @@ class Forgotten(Versioned):
             own = person.ids[name or next(iter(person.ids))]
             for column in [key(name)] if name else hashed:  # The column may have a new name.
                 wanted[column].update(own)
-        found = np.any([among(hashed[name], wanted[name]) for name in hashed], axis=0)
+        found: Bools = np.any([among(hashed[name], wanted[name]) for name in hashed], axis=0)
         patients = next(iter(hashed.values()))
         return found | among(patients, set(patients[found]) - {""})
 

@@ -28,7 +28,6 @@ def write_page(batches: Iterable[Predictions], file: IO[bytes]) -> None:
         "cell": wording.as_recorded,
         "flags": flags.in_words,
         "neighbour": neighbour_name,
-        "percent": wording.percent,
     }
     page = environment.get_template("page.html").generate(
         handout=handout,
