@@ -14,7 +14,7 @@ from knnflow.dataset.problems import Places
 from knnflow.dataset.spec import ColumnSpec, PatientForm
 from knnflow.dataset.values.cells import Texts, spell
 from knnflow.dataset.values.column import SPREADSHEET_ERROR, RawColumn, Words, present_spellings
-from knnflow.dataset.values.numbers import Numbers
+from knnflow.dataset.values.numbers import FRACTION, Numbers
 from knnflow.dataset.values.spelling import TICKS, meaning, places_among
 from knnflow.model.cases import LARGEST_NUMBER, UNSEEN, Bools, Column, Floats
 
@@ -105,7 +105,8 @@ def _decode_numbers(column: RawColumn, spec: ColumnSpec, places: Places) -> Deco
         remedy = "The mark may set off decimals or thousands: set read.decimal to '.' or ','."
         problems += places.problem(column, numbers.doubtful, "ambiguous", remedy)
         words = numbers.unreadable & ~numbers.doubtful
-        fault = f"not a number with the unit {spec.unit!r}" if spec.unit else "not a number"
+        unit = f" with the unit {spec.unit!r}" if spec.unit not in ("", FRACTION) else ""
+        fault = f"not a number{unit}"
         problems += places.problem(column, words, fault, _remedy(column, words, spec))
     if max(numbers.high, -numbers.low) > LARGEST_NUMBER:
         huge = np.abs(values) > LARGEST_NUMBER

@@ -13,6 +13,7 @@ class Split:
     columns: dict[str, list]
     notes: str
     categories: tuple[str, ...]
+    fractions: tuple[str, ...]
 
 
 @pytest.fixture
@@ -31,6 +32,6 @@ def split():
             for place, name in enumerate(sheet.heading.names)
         }
         notes = (*sheet.notes, *sheet.heading.notes, *(n for block in blocks for n in block.notes))
-        return Split(columns, " ".join(notes), sheet.categories)
+        return Split(columns, " ".join(notes), sheet.categories, sheet.fractions)
 
     return read

@@ -11,7 +11,7 @@ import pytest
 
 from knnflow.config.settings import Read
 from knnflow.dataset import limits
-from knnflow.dataset.formats import open_sheet
+from knnflow.dataset.formats import delimited, open_sheet
 from knnflow.errors import InputError
 
 TABLE = "age,outcome\n41,no\n52,yes\n"
@@ -94,9 +94,15 @@ def test_a_nul_character_is_reported_by_its_row(split):
         split(TABLE.replace("yes", "yes\0"))
 
 
-def test_samples_in_columns_get_a_hint(split):
+def test_dropping_a_name_drops_every_column_that_has_it(desk):
+    table = desk.train("done,age,done,class\n" + "y,50,n,B\nn,61,y,M\n" * 2, drop="done")
+    assert [column.name for column in table.cases.columns] == ["age"]
+
+
+@pytest.mark.parametrize("samples", ["1,2,3,4", "S1,S2,S3,S4", "104,87,311,250"])
+def test_samples_in_columns_get_a_hint(desk, samples):
     with pytest.raises(InputError, match="samples are in columns"):
-        split("gene,1,2,3,4\nG1,5.1,4.2,6.3,9.1\nG2,1.1,1.4,1.2,3.3\n")
+        desk.train(f"gene,{samples}\nG1,5.1,4.2,6.3,9.1\nG2,1.1,1.4,1.2,3.3\n")
 
 
 @pytest.mark.parametrize(
@@ -115,7 +121,7 @@ def test_a_last_case_is_told_from_a_summary_by_the_ids_above_it(split, ids, case
     assert split(text).columns["id"] == ids.split()[:cases]
 
 
-def test_too_many_cells_are_refused_before_any_is_read(monkeypatch):
+def test_too_many_cells_are_refused_before_any_is_read(desk, monkeypatch):
     monkeypatch.setattr(limits, "CELLS", replace(limits.CELLS, most=1000))
     rows = b"age,outcome\n" + b'41,"not\nyet"\n\n' * 490
     with open_sheet("export", rows, Read(), ["age"]) as sheet:
@@ -123,6 +129,9 @@ def test_too_many_cells_are_refused_before_any_is_read(monkeypatch):
         with pytest.raises(InputError, match="limit of 1,000 cells"):
             sheet.check_size(cells_before=100)
         assert sum(map(len, sheet.blocks)) == 490
+    monkeypatch.delattr(delimited, "_split_regular")
+    with pytest.raises(InputError, match="limit of 1,000 cells"):
+        desk.train(rows + b"41,no\n" * 20)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")

@@ -5,7 +5,6 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from knnflow.dataset.spec import ColumnSpec
 from knnflow.errors import InputError
 
 
@@ -48,27 +47,35 @@ def test_hidden_rows_are_read_with_a_note(split, sheet):
 
 
 @pytest.mark.parametrize(
-    ("shown_as", "cells"),
-    [
-        ("0%", ["62%", "7%", "55.5%", "100%"]),
-        ("0.0 %;[Red]-0.0 %", ["62%", "7%", "55.5%", "100%"]),
-        ('0.00"%"', [0.62, 0.07, 0.555, 1]),
-    ],
+    ("shown_as", "fractions"), [("0%", ("ef",)), ("0.0 %;[Red]-0.0 %", ("ef",)), ('0.00"%"', ())]
 )
-def test_a_percentage_is_read_as_it_is_shown(split, sheet, shown_as, cells):
-    sheet["B8"], sheet["C8"] = "Mean", 0.56
+def test_a_column_that_shows_percentages_is_known(split, sheet, shown_as, fractions):
     for row in range(3, 12):
-        sheet[f"C{row}"].number_format = shown_as
-    assert split(saved(sheet)).columns["ef"] == cells
+        sheet[f"C{row}"].number_format = sheet[f"D{row}"].number_format = shown_as
+    read = split(saved(sheet))
+    assert (read.columns["ef"], read.fractions) == ([0.62, 0.07, 0.555, 1], fractions)
 
 
-def test_a_percentage_stays_a_fraction_for_a_model_that_learned_fractions(split, sheet):
-    for row in range(4, 8):
-        sheet[f"C{row}"].number_format = "0%"
-    assert split(saved(sheet), [ColumnSpec("ef", unit="%")]).columns["ef"][0] == "62%"
-    read = split(saved(sheet), [ColumnSpec("ef")])
-    assert read.columns["ef"] == [0.62, 0.07, 0.555, 1]
-    assert "62% is 0.62" in read.notes
+def test_percentages_are_the_same_numbers_in_a_workbook_and_in_text(desk, clinic):
+    percents = [40 + 37 * row % 61 / 2 for row in range(len(clinic))]
+    fractions = clinic.assign(ef=[float(f"{percent}e-2") for percent in percents])
+    text = clinic.assign(ef=[f"{percent}%" for percent in percents]).to_csv(index=False)
+    fractions.to_excel(buffer := io.BytesIO(), index=False)
+    sheet = openpyxl.load_workbook(buffer).active
+    sheet.append(["Mean", *[None] * 5, 0.55])
+    for cell in sheet["G"]:
+        cell.number_format = "0%"
+    book = saved(sheet)
+    for training, values, forms in [
+        (book, fractions["ef"].tolist(), [book, text, fractions]),
+        (text, percents, [book, text]),
+    ]:
+        table = desk.train(training)
+        assert table.cases.values[:, -1].tolist() == values
+        for form in forms:
+            assert desk.new(table, form).cases.values[:, -1].tolist() == values
+    stacked = desk.train(book, text.replace("\n0", "\n9"))
+    assert stacked.cases.values[:, -1].tolist() == fractions["ef"].tolist() * 2
 
 
 def test_a_formula_without_a_result_stops_the_reading_unless_it_is_a_total(split, sheet):
@@ -116,8 +123,9 @@ def test_an_opendocument_sheet_gives_the_same(split):
             f"{''.join(rows)}</table:table></office:spreadsheet></office:document-content>",
         )
     read = split(buffer.getvalue())
-    shown = ["62%"] * 3
+    shown = [0.62] * 3
     assert list(read.columns.values()) == [["P1"] * 3, shown, shown, ["no", "yes", "yes"]]
+    assert read.fractions == ("ef", "fev")
     assert "read too: 2." in read.notes
 
 

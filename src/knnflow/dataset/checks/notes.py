@@ -8,6 +8,7 @@ from knnflow.dataset.draft import CORRECTED, EXPORTED_AGAIN, FORGOTTEN, NO_LABEL
 from knnflow.dataset.inference.identifiers import is_id_name
 from knnflow.dataset.problems import counted, quoted
 from knnflow.dataset.spec import ASKED, CONSTANT, EMPTY, ColumnSpec
+from knnflow.dataset.values.numbers import FRACTION
 from knnflow.dataset.values.spelling import places_among
 from knnflow.errors import listing
 from knnflow.model.cases import thinned
@@ -119,8 +120,10 @@ def _on_features(draft: Draft) -> Iterator[str]:
     spelt = ((c, columns[c.name].words(c.real).spellings) for c in categories)
     if names := _names(c for c, spellings in spelt if len(spellings) > len(c.categories or ())):
         yield f"Merged different spellings of one category in {names}."
-    if names := _names(column for column in features if column.unit):
+    if names := _names(column for column in features if column.unit not in ("", FRACTION)):
         yield f"Read the numbers without their unit in {names}."
+    if names := _names(column for column in features if column.unit == FRACTION):
+        yield f"Read percentages as fractions, 62% as 0.62, in {names}."
     if names := _names(column for column in features if draft.missing[column.name]):
         count = sum(draft.missing[column.name] for column in features)
         yield f"{counted(count, 'missing value')} in {names} will be imputed."

@@ -85,6 +85,8 @@ def _no_target(draft: Draft) -> str:
     few.sort(key=lambda column: (column is not columns[-1], column.distinct))
     described = listing(f"{column.name!r} ({column.distinct} values)" for column in few)
     advice = f"Candidates: {described}." if few else "No column has only a few values."
+    if len(columns) > len(draft.raw):
+        advice += " If the samples are in columns, transpose the table so that each is a row."
     return f"No column has a usual name for the diagnosis, so name it with --target. {advice}"
 
 

@@ -32,7 +32,7 @@ class Markup:
 
     hidden_rows: set[int] = field(default_factory=set)
     uncalculated_rows: set[int] = field(default_factory=set)
-    percentages: defaultdict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
+    percentages: defaultdict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
     """For each column, the rows in which it shows a percentage."""
     merged: list[tuple[tuple[int, int], tuple[int, int]]] = field(default_factory=list)
     """The first and the last cell of each."""
@@ -63,7 +63,7 @@ def _add_from_ods(markup: Markup, content: bytes, tab: calamine.CalamineSheet) -
             markup.hidden_rows.add(row)
         for column, cell in _placed(cells, "columns", last_column):
             if cell.get(f"{_ODS_OFFICE}value-type") == "percentage":
-                markup.percentages[column].append(row)
+                markup.percentages[column].add(row)
             down, across = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
             if down * across > 1:
                 markup.merged.append(((row, column), (row + down - 1, column + across - 1)))
@@ -89,7 +89,7 @@ def _add_from_xlsx(markup: Markup, archive: zipfile.ZipFile, title: str) -> None
         markup.uncalculated_rows.update(int(row) - 1 for row in _uncalculated_rows(sheet, book))
     if styles := b"|".join(_percent_styles(archive)):
         for letters, row in re.findall(rb'c r="([A-Z]+)(\d+)"[^>]*? s="(?:%b)"' % styles, sheet):
-            markup.percentages[_column_number(letters) - 1].append(int(row) - 1)
+            markup.percentages[_column_number(letters) - 1].add(int(row) - 1)
 
 
 def _part_of(archive: zipfile.ZipFile, book: Element, title: str) -> str:

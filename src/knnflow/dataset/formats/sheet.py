@@ -50,9 +50,9 @@ class Block:
 class Sheet:
     """A table as its file holds it, before any cell is given a meaning.
 
-    `categories` names the columns that the format itself declares to be categories, and
-    `value_labels` what it says a column's codes stand for. `count_rows` is there where the rows
-    can be counted far more quickly than read.
+    `categories` names the columns that the format itself declares to be categories, `fractions`
+    those that it shows as percentages, and `value_labels` what it says a column's codes stand for.
+    `count_rows` is there where the rows can be counted far more quickly than read.
     """
 
     heading: Heading
@@ -61,6 +61,7 @@ class Sheet:
     categories: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    fractions: tuple[str, ...] = ()
     count_rows: Callable[[], int] | None = None
 
     def check_size(self, cells_before: int = 0) -> None:

@@ -2,7 +2,7 @@
 
 import sys
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from collections.abc import Set as AbstractSet
 from decimal import Decimal
 from xml.etree.ElementTree import ParseError
@@ -54,9 +54,12 @@ def read_workbook(
     first_rows = enumerate(grid[top : top + rows_above(read) + TOP_ROWS, left:], top + 1)
     texts = [Row(line, [spell(_value(value)) for value in row]) for line, row in first_rows]
     heading = find_heading(texts, read, expected, name)
-    for column, rows in markup.percentages.items():
-        if column - left in range(heading.fields):
-            notes += _show_percentages(grid[:, column], rows, trained(heading.names[column - left]))
+    fractions = tuple(
+        column
+        for place, column in enumerate(heading.names, left)
+        if place in markup.percentages
+        and _as_fractions(grid[:, place], markup.percentages[place], trained(column))
+    )
     _fill_merged(grid, markup, heading.first_row)
     columns = [_column(values.tolist()) for values in grid[heading.first_row - 1 :, left:].T]
     blocks = list(only_cases([block_of_columns(columns, heading.first_row)], heading))
@@ -73,17 +76,20 @@ def read_workbook(
             f"Rows that are hidden or filtered out in the sheet were read too: {hidden:,}. "
             "Delete them to leave them out."
         )
-    return Sheet(heading, iter(blocks), notes=tuple(notes))
+    return Sheet(heading, iter(blocks), notes=tuple(notes), fractions=fractions)
 
 
-def _show_percentages(column: Grid, rows: Iterable[int], trained: ColumnSpec | None) -> list[str]:
-    """0.62 that is shown as 62% becomes that text, as in a CSV file saved from it. Gives notes."""
-    if trained and trained.type == "number" and trained.unit != "%":
-        return [f"{trained.name!r} had no % sign in training, so a cell that shows 62% is 0.62."]
-    for row in rows:
-        if row < len(column) and type(column[row]) in (int, float):
-            column[row] = f"{(Decimal(str(column[row])) * 100).normalize():f}%"
-    return []
+def _as_fractions(values: Grid, shown: set[int], trained: ColumnSpec | None) -> bool:
+    """Whether most of a column's numbers are fractions, of which the rows `shown` show 62%.
+
+    For a model that learned from the text 62%, they become that text instead.
+    """
+    numbers = {row for row, value in enumerate(values) if type(value) in (int, float)}
+    if trained and trained.unit == "%":
+        for row in numbers & shown:
+            values[row] = f"{(Decimal(str(values[row])) * 100).normalize():f}%"
+        return False
+    return len(numbers & shown) > len(numbers - shown)
 
 
 def _fill_merged(grid: Grid, markup: Markup, first_row: int) -> None:

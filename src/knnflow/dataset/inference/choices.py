@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from knnflow.config.settings import Rule, TableSettings
+from knnflow.dataset.formats.heading import as_written
 from knnflow.dataset.raw.naming import markers_by_column
 from knnflow.dataset.raw.table import RawTable
 from knnflow.dataset.spec import Role
@@ -31,7 +32,11 @@ def choices_of(settings: TableSettings, raw: RawTable) -> Choices:
     def each(wanted: Iterable[str | None], setting: str) -> list[str]:
         return [find(name, raw.columns, setting) for name in wanted if name is not None]
 
-    roles: dict[str, Role] = dict.fromkeys(each(settings.drop, "--drop"), "dropped")
+    namesakes: dict[str, list[str]] = {}
+    for name in raw.columns if settings.drop else ():
+        namesakes.setdefault(key(as_written(name)), []).append(name)
+    dropped = (namesakes.get(key(name)) or each([name], "--drop") for name in settings.drop)
+    roles: dict[str, Role] = {name: "dropped" for names in dropped for name in names}
     given: dict[Role, str | None] = {
         "group": settings.group,
         "id": settings.id,

@@ -11,7 +11,7 @@ from knnflow.dataset.spec import ColumnSpec
 from knnflow.dataset.values.cells import Cells, matches
 from knnflow.dataset.values.column import RawColumn
 from knnflow.dataset.values.dates import DATE, EPOCH_SECONDS, SPREADSHEET_DAYS
-from knnflow.dataset.values.numbers import QUANTITY, Numbers, is_padded, unit_of
+from knnflow.dataset.values.numbers import FRACTION, QUANTITY, Numbers, is_padded, unit_of
 from knnflow.dataset.values.spelling import NO, TICKS, YES, in_order, meaning, respellings
 from knnflow.model.cases import UNSEEN
 from knnflow.model.names import words_in
@@ -31,6 +31,8 @@ def infer_type(column: RawColumn, spec: ColumnSpec, earlier: ColumnSpec | None) 
 
     The column is read as it was `earlier` for as long as its cells allow.
     """
+    if column.holds_fractions:
+        return as_numbers(column, replace(spec, unit=FRACTION))
     if earlier and (same := _as_earlier(column, spec, earlier)):
         return same
     numbers = column.numbers(bounds=spec.bounds)

@@ -19,6 +19,7 @@ def renamed(sheet: Sheet, rename: Mapping[str, str]) -> Sheet:
         sheet,
         heading=replace(sheet.heading, names=tuple(map(names.__getitem__, sheet.heading.names))),
         categories=tuple(names[name] for name in sheet.categories),
+        fractions=tuple(names[name] for name in sheet.fractions),
         value_labels={names[name]: labels for name, labels in sheet.value_labels.items()},
     )
 

@@ -60,8 +60,12 @@ def read_raw(
     markers = markers_by_column(settings.read.missing, list(names.values()))
     places = _places(exports)
     absent = {n: [e.source for e in exports if k not in e.names] for k, n in names.items()}
+    fractions = {key(name) for export in exports for name in export.sheet.fractions}
     table = RawTable(
-        columns={n: RawColumn(n, _parts(exports, k), markers.get(n, ())) for k, n in names.items()},
+        columns={
+            n: RawColumn(n, _parts(exports, k), markers.get(n, ()), k in fractions)
+            for k, n in names.items()
+        },
         places=places,
         row_numbers=np.arange(1, len(places.lines) + 1, dtype=np.int64),
         has_header=exports[0].sheet.heading.has_header,

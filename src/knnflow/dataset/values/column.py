@@ -92,6 +92,8 @@ class RawColumn:
     name: str
     parts: tuple[Part, ...]
     markers: tuple[str, ...] = ()
+    holds_fractions: bool = False
+    """Whether a workbook shows its numbers as percentages."""
     _numbers: dict[tuple[str, bool], Numbers] = field(default_factory=dict, init=False)
 
     @cached_property

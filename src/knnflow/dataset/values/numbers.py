@@ -22,6 +22,9 @@ from knnflow.dataset.values.cells import (
 )
 from knnflow.model.cases import Bools, Floats
 
+FRACTION = "100%"
+"""The unit of a workbook's column that shows 0.62 as 62%. Either may be written, for 0.62."""
+
 _GAPS = " \u00a0\u202f\u2009'\u2019"
 _THOUSANDS = {".": ",", ",": "."}
 _BOUND = r"[<>≤≥]=?\s*"
@@ -212,7 +215,9 @@ def _parse(text: Cells, notation: Notation, unit: str, bounds: bool) -> Numbers:
     if unit == "%":
         # Beside 5%, a bare 0.05 may mean the same or a hundredth of it.
         text = pc.if_else(pc.ends_with(text, unit), text, None)
-    if unit:
+    if unit == FRACTION:
+        text = pc.replace_substring_regex(text, r"\s*%$", "e-2")
+    elif unit:
         text = pc.utf8_trim_whitespace(pc.replace_substring_regex(text, _either_end(unit), ""))
     doubtful = np.zeros(len(text), dtype=np.bool_)
     if notation.doubtful:
