@@ -3,6 +3,7 @@
 from prefect.artifacts import create_table_artifact
 from slugify import slugify
 
+from knnflow.evaluation.promotion.verdict import Verdict
 from knnflow.report import markdown
 from knnflow.report.page import render
 from knnflow.report.view import RunView
@@ -11,14 +12,14 @@ from knnflow.store.lineage import Lineage
 from knnflow.store.run import REPORT
 from knnflow.store.summary import RunSummary
 from knnflow.store.training import Training
-from knnflow.store.verdict import Verdict, judge
+from knnflow.store.verdict import verdict_on
 from knnflow.tasks.step import step
 
 
 @step("Check for promotion")
 def check_promotion(training: Training, lineage: Lineage, jobs: int = 1) -> Verdict:
     """Look for evidence against making the new model live."""
-    return judge(training, lineage, jobs)
+    return verdict_on(training, lineage, jobs)
 
 
 @step("Persist the model and metrics")

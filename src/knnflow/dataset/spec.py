@@ -13,8 +13,8 @@ Role = Literal["target", "feature", "id", "group", "time", "site", "dropped"]
 Type = Literal["number", "category", "text", "date", "empty"]
 PatientForm = Literal["value", "stem", "run"]
 
-ASKED, CONSTANT, EMPTY = "as asked", "constant", "empty"
-"""Reasons why a column is no feature that say nothing of what it means."""
+ASKED, CONSTANT, EMPTY, FREE_TEXT = "as asked", "constant", "empty", "free text"
+"""Some of the reasons why a column is no feature."""
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,15 @@ _CELLS_AT_ONCE = 1 << 15
 def row_keys(values: Floats, columns: Ints | None = None) -> Keys:
     """A key for each row, as if the columns stood in the given order."""
     places = np.arange(values.shape[1]) if columns is None else np.argsort(columns)
-    factors = hash_array(places + 1) | np.uint64(1)
+    factors = _factors(places)
     return np.concatenate([cells @ factors for cells in _cell_keys(values)])
+
+
+def keys_without_each_column(values: Floats) -> Iterator[Keys]:
+    """For each column in turn, keys that are equal for rows that differ in nothing else."""
+    keys, factors = row_keys(values), _factors(np.arange(values.shape[1]))
+    for column, factor in zip(values.T, factors, strict=True):
+        yield keys - np.concatenate(list(_cell_keys(column))) * factor
 
 
 def column_keys(values: Floats) -> Keys:
@@ -37,6 +44,10 @@ def totals(keys: Keys, codes: Ints) -> Keys:
 def occurrences(keys: Keys, among: Keys) -> Ints:
     """How often each key is among the others."""
     return np.asarray(pd.Series(among).value_counts().reindex(keys, fill_value=0))
+
+
+def _factors(places: Ints) -> Keys:
+    return np.asarray(hash_array(places + 1) | np.uint64(1))
 
 
 def _cell_keys(values: Floats) -> Iterator[Keys]:

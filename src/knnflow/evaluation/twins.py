@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from knnflow.evaluation.fingerprints import Keys, occurrences
+from knnflow.dataset.linking import linked
+from knnflow.evaluation.fingerprints import Keys, keys_without_each_column, occurrences
 from knnflow.model.cases import Bools, Floats, Ints
 
 COINCIDENCE = 0.1
-"""Equal rows are one case when chance would be expected to give fewer such rows than this."""
+"""At most this share of the rows that are taken for one case again may be equal by chance."""
 
 _ENOUGH_TO_TELL, _FEW_COPIES, _MEASURED_VALUES = 16, 3, 20
 
@@ -16,7 +17,7 @@ def fold_units(values: Floats, keys: Keys, groups: Ints | None) -> Ints:
     """Number the units in order of first appearance."""
     units = _twins(values, keys)
     if groups is not None:
-        units = groups if len(np.unique(units)) == len(units) else _joined(units, groups)
+        units = groups if len(np.unique(units)) == len(units) else linked(units, groups)
     return pd.factorize(units)[0]
 
 
@@ -28,15 +29,33 @@ def recognisable(values: Floats, keys: Keys, elsewhere: Keys) -> Ints:
 
 def _is_distinctive(values: Floats, rows: Ints, copies: Ints) -> Bools:
     """Whether each row is too particular for another patient to have the same values."""
+    # The logarithm of how many rows chance would make equal to each.
     expected, is_measured = np.full(len(rows), np.log(len(values))), False
+    beyond_doubt = np.log(COINCIDENCE / len(values))
     for column in values.T:
-        codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        expected += np.log(np.bincount(codes)[codes[rows]] / len(values))
+        codes, distinct = pd.factorize(column)
+        others = np.maximum(np.bincount(codes + 1)[codes[rows] + 1] - copies, 1)
+        # Cells go missing together, so a shared blank is no evidence.
+        expected += np.where(codes[rows] < 0, 0, np.log(others / len(values)))
         is_measured |= len(distinct) > _MEASURED_VALUES
-        if is_measured and (expected < np.log(COINCIDENCE)).all():
+        if is_measured and (expected < beyond_doubt).all():
             break
-    # Symptoms go together, so a typical set of answers is far commoner than each answer implies.
-    return np.asarray((expected < np.log(COINCIDENCE)) & (is_measured | (copies <= _FEW_COPIES)))
+    # Every row had its chance to be matched, so the fewer that are, the surer each must be.
+    ordered = np.sort(expected)
+    passing = ordered[ordered < beyond_doubt + np.log(np.arange(1, len(rows) + 1))]
+    is_rare = expected <= passing.max(initial=-np.inf)
+    if not is_measured and (typical := is_rare & (copies > _FEW_COPIES)).any():
+        is_rare[typical] = _stand_alone(values, rows[typical], copies[typical])
+    return np.asarray(is_rare)
+
+
+def _stand_alone(values: Floats, rows: Ints, copies: Ints) -> Bools:
+    """Symptoms go together, so a typical set of answers is far commoner than each answer implies.
+
+    But then many rows differ from it in a single answer, which is not so for a pasted row.
+    """
+    near = sum(occurrences(k[rows], among=k) - copies for k in keys_without_each_column(values))
+    return np.asarray(_FEW_COPIES * near < copies)
 
 
 def _twins(values: Floats, keys: Keys) -> Ints:
@@ -46,16 +65,6 @@ def _twins(values: Floats, keys: Keys) -> Ints:
     # Chance never makes every count a multiple of one number, but a table pasted twice does.
     if len(copies) >= _ENOUGH_TO_TELL and np.gcd.reduce(copies) > 1:
         return patterns
-    is_one_case = copies > 1
-    is_one_case[is_one_case] = _is_distinctive(values, first[is_one_case], copies[is_one_case])
+    if (is_one_case := copies > 1).any():
+        is_one_case[is_one_case] = _is_distinctive(values, first[is_one_case], copies[is_one_case])
     return np.where(is_one_case[patterns], first[patterns], np.arange(len(keys)))
-
-
-def _joined(twins: Ints, groups: Ints) -> Ints:
-    """Two patients who share a twin row become one unit."""
-    from scipy.sparse import coo_array, csgraph  # Few tables get here, and the import is slow.
-
-    offset = twins.max() + 1
-    size = offset + groups.max() + 1
-    links = coo_array((np.ones(len(twins)), (twins, offset + groups)), shape=(size, size))
-    return np.asarray(csgraph.connected_components(links, directed=False)[1][twins], np.int64)

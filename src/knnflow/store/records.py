@@ -56,7 +56,8 @@ class Manifest(Versioned):
     `status` and `reasons` are those of the day of training; the history says what came after.
     `erased` is when `forget` took the patients' rows, and so the model, out of the run.
     `content_sha256` identifies the cases, `method_sha256` the settings that shape a model,
-    and `files` holds the SHA-256 of every other file of the run.
+    and `details_sha256` all else that a run depends on.
+    `files` holds the SHA-256 of every other file of the run.
     """
 
     run_id: str
@@ -78,6 +79,7 @@ class Manifest(Versioned):
     content_sha256: str
     method_sha256: str
     versions: dict[str, str]
+    details_sha256: str = ""
     task: Literal["classification", "regression"] = "classification"
     patients: int | None = None
     members: list[Member] = []

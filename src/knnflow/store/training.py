@@ -126,6 +126,7 @@ class Training:
             sources=[SourceRecord(name=s.name, sha256=s.sha256) for s in self.sources],
             content_sha256=self.identity.content,
             method_sha256=self.identity.method,
+            details_sha256=self.identity.details,
             versions={"knnflow": __version__, "python": platform.python_version()}
             | {library: version(library) for library in _LIBRARIES},
         )

@@ -43,16 +43,18 @@ def _track(values: Floats, amounts: Floats, tries: float) -> Bools:
     for place in np.flatnonzero(np.median(steps, axis=0) < len(values) / 5):
         known = ~np.isnan(values[:, place])
         if 2 * known.sum() > len(known) and np.ptp(values[known, place]) and np.ptp(amounts[known]):
-            ranks = [_ranks(each[known]) for each in (values[:, place], amounts)]
-            unexplained = max(1 - np.corrcoef(*ranks)[0, 1] ** 2, 1e-3)
+            ours, theirs = _ranks(values[known, place]), _ranks(amounts[known])
+            unexplained = max(1 - (ours @ theirs) ** 2, 1e-3)
             evidence = -(known.sum() - 2) / 2 * math.log(unexplained)
             leaks[place] = unexplained <= 1 - _EXPLAINED and evidence > 2 * tries
     return leaks
 
 
-def _ranks(values: Floats) -> Ints:
+def _ranks(values: Floats) -> Floats:
+    """Centred, and scaled to a length of one, so that a product of two is their correlation."""
     ordered = np.sort(values)
-    return ordered.searchsorted(values) + ordered.searchsorted(values, "right")
+    ranks = ordered.searchsorted(values) + ordered.searchsorted(values, "right") - len(values)
+    return np.asarray(ranks / np.linalg.norm(ranks))
 
 
 def _tell_by_absence(missing: Bools, labels: Ints, tries: float) -> Bools:

@@ -21,12 +21,20 @@ from knnflow.dataset.inference.patients import Patients, find_patients
 from knnflow.dataset.inference.target import infer_target
 from knnflow.dataset.inference.types import as_categories, infer_type
 from knnflow.dataset.raw.table import RawTable
-from knnflow.dataset.spec import ASKED, CONSTANT, EMPTY, ColumnSpec, PatientForm, TableSpec
+from knnflow.dataset.spec import (
+    ASKED,
+    CONSTANT,
+    EMPTY,
+    FREE_TEXT,
+    ColumnSpec,
+    PatientForm,
+    TableSpec,
+)
 from knnflow.dataset.values.column import SPREADSHEET_ERROR, RawColumn
 from knnflow.dataset.values.spelling import meaning
 from knnflow.model.names import key
 
-_REASONS = {"date": "dates", "text": "free text", "empty": EMPTY}
+_REASONS = {"date": "dates", "text": FREE_TEXT, "empty": EMPTY}
 _ROWS_FOR_THREADS = 20_000
 """In shorter columns Python's own work is the most of it, and threads only wait for each other."""
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from knnflow.evaluation.monitoring.checkup import ChangedDecisions, Checkup
 from knnflow.evaluation.monitoring.dead_columns import dead_columns
+from knnflow.evaluation.promotion.alignment import aligned
 from knnflow.evaluation.promotion.changes import Changes, Contender
-from knnflow.evaluation.promotion.drift import aligned
 from knnflow.evaluation.scores.alerts import clear_changes
 from knnflow.evaluation.scores.measuring import measure, threshold_of
 from knnflow.evaluation.scores.outcomes import Outcomes

@@ -1,4 +1,4 @@
-"""The promotion check: a new run goes live unless there is evidence against it.
+"""The reasons to hold a run, in plain words.
 
 Reasons are sent to Prefect and webhooks, so they name columns and established classes, and no more.
 """
@@ -8,78 +8,99 @@ from collections.abc import Iterator
 
 from knnflow.errors import listing
 from knnflow.evaluation.promotion.changes import Changes, Contender
-from knnflow.evaluation.scores.summary import SCORE_TITLES, Estimate, Performance
+from knnflow.evaluation.scores.summary import MIN_SHOWN_ROWS, SCORES, Estimate, Performance
 from knnflow.model.names import key
+from knnflow.model.targets import Labels
 
 _WORSE_BY = 0.01
 _RELABELLED_ROWS, _RELABELLED_SHARE = 5, 0.1
-_AREA_LOST, _RECALL_LOST = 0.05, 0.2
-_ALARMS_SHOWN, _NAMED_CLASS_ROWS = 5, 5
+_AREA_LOST, _RECALL_LOST, _ERROR_GAINED = 0.05, 0.2, 0.25
+_ALARMS_SHOWN = 5
 
 
-def objections(new: Contender, changes: Changes | None) -> list[str]:
-    """The reasons to hold the new run, in plain words. `changes` is None without a live run."""
-    reasons = list(_guessing(new))
-    if changes:
-        for check in (
-            _other_classes,
-            _lost_rows,
-            _new_leaks,
-            _moved_columns,
-            _contradiction,
-            _worse,
-        ):
-            reasons += check(new, changes)
-    return reasons
+def on_its_own(new: Contender) -> list[str]:
+    """What is wrong with a run whatever is live, and so with a first run too."""
+    return [*_guessing(new), *_leaks(new), *_overwritten_labels(new), *_approval(new)]
+
+
+def against_live(new: Contender, changes: Changes) -> list[str]:
+    checks = (_other_classes, _lost_rows, _moved_columns, _moved_target, _contradiction, _worse)
+    return [reason for check in checks for reason in check(new, changes)]
 
 
 def _guessing(new: Contender) -> Iterator[str]:
-    area = new.performance.scores["roc_auc"]
-    if area is None or area.low <= 0.5:
-        yield f"It is no better than guessing: the interval of its ROC AUC, {area}, reaches 0.5."
-    scores = new.performance.scores
+    scores, skill = new.performance.scores, SCORES[new.performance.skill]
+    found, chance = scores[new.performance.skill], skill.chance or 0
+    if found is None or found.low <= chance:
+        guess = "guessing" if new.performance.classes else "guessing the mean"
+        interval = f"the interval of its {skill.title}, {found}, reaches {chance}"
+        yield f"It is no better than {guess}: {interval}."
     found, cleared = scores.get("sensitivity"), scores.get("specificity")
-    has_threshold = new.predictor.rule.threshold is not None
-    if has_threshold and found and cleared and found.value + cleared.low <= 1:
+    option = {"sensitivity": "a lower --min-sensitivity", "given": "another --threshold"}
+    advice = option.get(new.predictor.rule.basis or "")
+    if advice and found and cleared and found.value + cleared.low <= 1:
         yield (
-            f"At its threshold it is no better than guessing: specificity is {cleared}. "
-            "Ask for a lower --min-sensitivity."
+            f"At its threshold it is no better than guessing: sensitivity is {found}, and "
+            f"specificity {cleared}. Ask for {advice}."
         )
 
 
+def _leaks(new: Contender) -> Iterator[str]:
+    if new.leaks:
+        yield (
+            f"A column gives the label away: {listing(map(repr, new.leaks))}. Leave it out with "
+            "--drop or, if it is known before the outcome, vouch for it in the setting keep."
+        )
+
+
+def _overwritten_labels(new: Contender) -> Iterator[str]:
+    if _are_many(new.relabelled, new.rows):
+        yield (
+            f"A later export contradicts an earlier one: {new.relabelled:,} of {new.rows:,} cases "
+            "have another label there. If it is right, leave out the earlier export."
+        )
+
+
+def _approval(new: Contender) -> Iterator[str]:
+    if new.needs_approval:
+        yield "It awaits approval, since the setting promotion is manual."
+
+
 def _other_classes(new: Contender, changes: Changes) -> Iterator[str]:
-    before, after = changes.live.class_counts, new.class_counts
-    if before.keys() != after.keys():
+    before, after = _class_counts(changes)
+    if {name for name in after if after[name]} != before.keys():
         # A label on a row or two may be a remark that was typed into the wrong cell.
-        labels = new.sample.target.classes
-        named = [
-            n for n in labels if n.casefold() in before or after[n.casefold()] >= _NAMED_CLASS_ROWS
-        ]
-        rare = [f"{len(labels) - len(named)} more on very few rows"] * (len(named) < len(labels))
-        known = listing(changes.live.sample.target.classes)
-        yield f"Its classes are {listing([*named, *rare])}, but the live run's are {known}."
+        found = [name for name, count in after.items() if count]
+        named = [name for name in found if name in before or after[name] >= MIN_SHOWN_ROWS]
+        rare = [f"{len(found) - len(named)} more on very few rows"] * (len(named) < len(found))
+        classes = listing([*named, *rare])
+        yield f"Its classes are {classes}, but the live run's are {listing(before)}."
 
 
 def _lost_rows(new: Contender, changes: Changes) -> Iterator[str]:
     if 2 * new.rows < changes.live.rows:
         yield f"It has lost most of the rows: {new.rows:,}, down from {changes.live.rows:,}."
         return
-    for name in changes.live.sample.target.classes:
-        before, now = (run.class_counts.get(name.casefold()) for run in (changes.live, new))
+    counts, after = _class_counts(changes)
+    for name, before in counts.items():
         # Counts vary by their square root, so a small class can halve by chance.
-        if before and now and 3 * now < before and before - now > 4 * math.sqrt(before + now):
+        if 0 < 3 * (now := after[name]) < before and before - now > 4 * math.sqrt(before + now):
             yield f"It has lost most of the rows of {name!r}: {now:,}, down from {before:,}."
 
 
-def _new_leaks(new: Contender, changes: Changes) -> Iterator[str]:
-    known = {key(name) for name in changes.live.leaks}
-    if leaks := [repr(name) for name in new.leaks if key(name) not in known]:
-        yield f"A column newly gives the label away: {listing(leaks)}. Leave it out with --drop."
+def _class_counts(changes: Changes) -> list[dict[str, int]]:
+    """The live run's and the new table's. An amount has none."""
+    return [
+        dict(zip(target.classes, target.counts().tolist(), strict=True))
+        if isinstance(target, Labels)
+        else {}
+        for target in (changes.live.predictor.target, changes.table.target)
+    ]
 
 
 def _moved_columns(new: Contender, changes: Changes) -> Iterator[str]:
-    excused = {key(name) for name in (*new.dropped, *changes.live.leaks)}
-    used = {key(name) for name in (*changes.live.used, *new.used)} - excused
+    used = {key(name) for name in (*changes.live.used, *new.used)}
+    used -= {key(name) for name in (*new.set_aside, *changes.live.leaks)}
     moved = [shift for shift in changes.shifts if shift.alarm and key(shift.column) in used]
     for shift in moved[:_ALARMS_SHOWN]:
         yield f"Column {shift.column!r} {shift.alarm}."
@@ -87,13 +108,26 @@ def _moved_columns(new: Contender, changes: Changes) -> Iterator[str]:
         yield f"More columns have moved: {listing(repr(shift.column) for shift in rest)}."
 
 
+def _moved_target(new: Contender, changes: Changes) -> Iterator[str]:
+    now, before = (run.spec[run.spec.target].unit for run in (new, changes.live))
+    if now and before and now != before:
+        yield f"The target {new.spec.target!r} is in {now}, but the live run's is in {before}."
+    elif (shift := changes.target_shift) and shift.alarm:
+        yield f"The target {new.spec.target!r} {shift.alarm}."
+
+
 def _contradiction(new: Contender, changes: Changes) -> Iterator[str]:
-    if changes.relabelled >= max(_RELABELLED_ROWS, _RELABELLED_SHARE * changes.recognised):
+    if any(_moved_target(new, changes)):
+        return
+    if _are_many(changes.relabelled, changes.recognised):
         yield (
             f"It contradicts the live run's cases: {changes.relabelled:,} of "
             f"{changes.recognised:,} shared rows now have another label. "
             "Were labels swapped or overwritten?"
         )
+        return
+    # A column in other units can make the live model reliably wrong, and is then the cause.
+    if any(_moved_columns(new, changes)):
         return
     losses = [loss for trial in changes.trials for loss in _inverted(trial)]
     if _reads_as_before(new, changes):
@@ -103,9 +137,13 @@ def _contradiction(new: Contender, changes: Changes) -> Iterator[str]:
         yield f"The labels contradict the live run's cases: {losses[0]}. Were they mixed up?"
 
 
+def _are_many(relabelled: int, rows: int) -> bool:
+    return relabelled >= max(_RELABELLED_ROWS, _RELABELLED_SHARE * rows)
+
+
 def _inverted(trial: Performance) -> Iterator[str]:
-    """A lost or altered column can make the live model guess, but not be reliably wrong."""
-    if (area := trial.scores["roc_auc"]) and area.high < 0.5:
+    """A dropped column can make the live model guess, but not be reliably wrong."""
+    if (area := trial.scores.get("roc_auc")) and area.high < 0.5:
         yield f"its model's ROC AUC on them is {area.value:.2f}, worse than guessing"
 
 
@@ -117,9 +155,12 @@ def _reads_as_before(new: Contender, changes: Changes) -> bool:
 
 
 def _losses(trial: Performance, expected: Performance) -> Iterator[str]:
-    now, before = trial.scores["roc_auc"], expected.scores["roc_auc"]
+    now, before = trial.scores.get("roc_auc"), expected.scores.get("roc_auc")
     if now and before and _clearly_below(now, before, _AREA_LOST):
         yield f"its model's ROC AUC on them is {now.value:.2f}, down from {before.value:.2f}"
+    now, before = trial.scores.get("mae"), expected.scores.get("mae")
+    if now and before and _clearly_below(before, now, _ERROR_GAINED * before.value):
+        yield f"its model's mean error on them is {now.value:.3g}, up from {before.value:.3g}"
     for name, scores in expected.classes.items():
         now, before = trial.classes[name].recall, scores.recall
         if now and before and _clearly_below(now, before, _RECALL_LOST):
@@ -128,13 +169,14 @@ def _losses(trial: Performance, expected: Performance) -> Iterator[str]:
 
 def _worse(new: Contender, changes: Changes) -> Iterator[str]:
     live = changes.live
-    # Other settings, or the loss of a leaking column, can rightly lower the score.
-    if new.method != live.method or len(new.leaks) < len(live.leaks):
+    # Other settings can rightly lower the score, as can the loss of a leak or of an id.
+    flattered = {*live.leaks} - {*new.leaks} or {*map(key, live.used)} & {*map(key, new.set_aside)}
+    if new.method != live.method or flattered:
         return
-    for name in ("roc_auc", "balanced_accuracy"):
-        now, before = new.performance.scores[name], live.performance.scores[name]
+    for name in (new.performance.skill, "balanced_accuracy"):
+        now, before = new.performance.scores.get(name), live.performance.scores.get(name)
         if now and before and _clearly_below(now, before, _WORSE_BY):
-            figures = f"{SCORE_TITLES[name]} {now} against {before}"
+            figures = f"{SCORES[name].title} {now} against {before}"
             yield f"It is clearly worse than the live run: {figures}."
             return
 

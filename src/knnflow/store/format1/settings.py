@@ -8,6 +8,7 @@ _DEFAULT_GRID = {
     "weights": ["uniform", "distance", "linear"],
     "min_correlations": [0.0, 0.2],
     "spaces": ["standard", "relevance", "discriminant", "log-local", "log-blended"],
+    "score": "brier",
 }
 
 
