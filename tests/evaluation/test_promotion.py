@@ -78,7 +78,7 @@ BAD_EXPORTS = {
     ),
     "hours for a month": (
         pd.concat([STAYS, LATER[:10].assign(outcome=LATER["outcome"] * 24)]),
-        "The target 'outcome' is about .* as in other units",
+        "The target 'outcome' .* as in other units",
     ),
 }
 

@@ -234,7 +234,7 @@ def _outcomes(draft: Draft) -> Target:
 
 def _leaks(draft: Draft, outcomes: Target) -> tuple[str, ...]:
     """Those that the setting `keep` does not vouch for."""
-    leaks = leaking_columns(draft.cases, outcomes)
+    leaks = leaking_columns(draft.cases, outcomes, draft.patients.groups)
     return tuple(name for name in leaks if name not in draft.choices.keep)
 
 

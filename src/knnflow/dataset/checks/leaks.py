@@ -15,24 +15,39 @@ _TELLING_SHARE, _TELLING_RATIO = 0.2, 50
 """A leak may be filled, or blank, in this share of one class, and so many times less in others."""
 _ROWS_PER_CLASS, _MOST_ROWS = 2000, 20_000
 _ODDS_AGAINST_CHANCE = 1000
+_MOST_SITES = 20
+"""Fewer groups than this, with mixed outcomes, are too few to stand for their rows."""
 
 
-def leaking_columns(cases: Cases, target: Target) -> tuple[str, ...]:
+def leaking_columns(cases: Cases, target: Target, groups: Ints) -> tuple[str, ...]:
     """The columns that alone tell the outcome, beyond what luck could do."""
-    tries = math.log(_ODDS_AGAINST_CHANCE * len(cases.columns))
+    tries, rows = math.log(_ODDS_AGAINST_CHANCE * len(cases.columns)), _apart(target, groups)
     if isinstance(target, Amounts):
-        rows = thinned(np.arange(len(cases)), 2 * _ROWS_PER_CLASS)
+        rows = thinned(rows, 2 * _ROWS_PER_CLASS)
         leaks = _track(cases.values[rows], target.values[rows], tries)
     else:
-        each = max(50, min(_ROWS_PER_CLASS, _MOST_ROWS // len(target.classes)))
-        members = (np.flatnonzero(target.codes == code) for code in range(len(target.classes)))
-        rows = np.concatenate([thinned(own, each) for own in members])
+        each = max(50, min(_ROWS_PER_CLASS, _MOST_ROWS // target.outputs))
+        codes = target.codes[rows]
+        rows = np.concatenate([thinned(rows[codes == c], each) for c in range(target.outputs)])
         values, labels = cases.values[rows], target.codes[rows]
         leaks = _tell_by_absence(np.isnan(values), labels, tries)
+        different = len(
+            np.unique(np.nansum(values * np.sqrt(np.arange(values.shape[1]) + 2), axis=1))
+        )
         for place in np.flatnonzero(_cluster(values, labels)):
-            binnings = _binnings(values[:, place], labels)
+            binnings = _binnings(values[:, place], labels, different)
             leaks[place] |= any(_sorts(bins, labels, tries) for bins in binnings)
     return tuple(cases.columns[place].name for place in np.flatnonzero(leaks))
+
+
+def _apart(target: Target, groups: Ints) -> Ints:
+    """One row for each patient and outcome, or any of their values would seem to tell it."""
+    count, rows = groups.max() + 1, np.arange(len(groups))
+    if count == len(groups):
+        return rows
+    firsts = np.unique(groups * len(groups) + target.strata, return_index=True)[1]
+    are_sites = count < _MOST_SITES and len(firsts) > 1.5 * count
+    return rows if are_sites else np.sort(firsts)
 
 
 def _track(values: Floats, amounts: Floats, tries: float) -> Bools:
@@ -80,7 +95,7 @@ def _cluster(values: Floats, labels: Ints) -> Bools:
     return np.asarray(changes <= 0.3 * len(labels) + labels.max())
 
 
-def _binnings(values: Floats, labels: Ints) -> list[Ints]:
+def _binnings(values: Floats, labels: Ints, different_rows: int) -> list[Ints]:
     """Each value as a bin, and a range for each class. Being missing is a bin too: it can tell."""
     known = ~np.isnan(values)
     distinct, by_value = np.unique(values, return_inverse=True)
@@ -89,7 +104,7 @@ def _binnings(values: Floats, labels: Ints) -> list[Ints]:
     ends = np.cumsum(sizes[np.argsort(mean_ranks)])
     cuts = np.sort(values)[ends - 1]
     by_range = np.searchsorted(cuts, values).astype(np.int64)
-    return [by_range, by_value] if len(distinct) <= len(values) / 4 else [by_range]
+    return [by_range, by_value] if len(distinct) <= different_rows / 4 else [by_range]
 
 
 def _sorts(bins: Ints, labels: Ints, tries: float) -> bool:
