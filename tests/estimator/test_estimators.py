@@ -12,14 +12,15 @@ from sklearn.model_selection import (
     KFold,
     PredefinedSplit,
     RepeatedStratifiedKFold,
+    TimeSeriesSplit,
     cross_val_score,
 )
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from knnflow import InputError, KNNClassifier, KNNClassifierCV
+from knnflow import InputError, KNNClassifier, KNNClassifierCV, KNNRegressor, KNNRegressorCV
 from knnflow.estimator import plain, tuned
 from tests.tables import blobs, clinic
 
@@ -27,7 +28,9 @@ PLAIN = {"spaces": ["standard"], "min_correlations": [0]}
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("estimator", [KNNClassifier(), KNNClassifierCV()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [KNNClassifier(), KNNClassifierCV(), KNNRegressor(), KNNRegressorCV()], ids=repr
+)
 def test_scikit_learns_checks_pass(estimator):
     results = check_estimator(estimator, on_fail=None)
     assert len(results) > 40
@@ -115,7 +118,7 @@ def test_one_stray_word_does_not_make_numbers_categories():
         KNNClassifierCV().fit(table[["age", "size"]], table["diagnosis"])
 
 
-@pytest.mark.parametrize("cv", [None, 4, GroupKFold(4)])
+@pytest.mark.parametrize("cv", [None, 4, np.int64(4), GroupKFold(4)])
 def test_groups_stay_in_one_fold(cv):
     values, codes = blobs(rows=40, gap=0)
     patients = np.repeat(np.arange(40), 5)
@@ -157,3 +160,48 @@ def test_splits_that_lack_rows_or_classes_do_not_spoil_the_calibration(cv):
     values, codes = load_iris(return_X_y=True)
     model = KNNClassifierCV(k=[5], distances=["euclidean"], **PLAIN, cv=cv).fit(values, codes)
     assert model.predict_proba(values)[np.arange(150), codes].mean() > 0.85
+
+
+def test_with_a_time_series_split_nothing_is_calibrated_on_later_rows():
+    """Each patient returns at once, so only folds that look ahead could find the twin."""
+    values, codes = blobs(rows=120, gap=0)
+    visits = np.repeat(values, 2, axis=0) + np.random.default_rng(1).normal(0, 0.01, (240, 4))
+    model = KNNClassifierCV(k=[1], **PLAIN, cv=TimeSeriesSplit(5)).fit(visits, np.repeat(codes, 2))
+    assert model.predict_proba(blobs(seed=1)[0]).max() < 0.65
+
+
+@pytest.mark.parametrize(
+    "scoring", ["neg_root_mean_squared_error", "neg_mean_absolute_error", "r2"]
+)
+def test_the_regressors_grid_agrees_with_grid_search(scoring):
+    values = blobs(rows=91)[0]
+    amounts, folds = values @ [3, -1, 0, 0] - 20, KFold(4, shuffle=True, random_state=0)
+    ours = KNNRegressorCV([1, 7], ["manhattan"], ["distance"], **PLAIN, scoring=scoring, cv=folds)
+    knn = make_pipeline(
+        StandardScaler(), KNeighborsRegressor(metric="manhattan", weights="distance")
+    )
+    theirs = GridSearchCV(
+        knn, {"kneighborsregressor__n_neighbors": [1, 7]}, scoring=scoring, cv=folds
+    )
+    found = [m.fit(values, amounts).cv_results_["mean_test_score"] for m in (ours, theirs)]
+    assert found[0] == pytest.approx(found[1])
+
+
+def test_a_score_for_classes_is_refused_for_amounts():
+    with pytest.raises(InputError, match="rmse, mae, r2"):
+        KNNRegressorCV(scoring="f1").fit(*blobs())
+
+
+def test_the_panel_blends_what_no_one_space_sees_and_one_member_is_the_grids_winner():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(2400, 12))
+    amounts = values[:, 2:].sum(axis=1) + 3 * (values[:, 0] > 0) * np.sign(values[:, 1])
+    amounts += random.normal(size=len(values))
+    panel, single = (KNNRegressorCV(members=n).fit(values[:1200], amounts[:1200]) for n in (4, 1))
+    weights = [member.pop("weight") for member in panel.members_]
+    assert 1 < len(weights) <= 4
+    assert (sum(weights), weights) == (pytest.approx(1), sorted(weights, reverse=True))
+    assert panel.best_params_ == panel.members_[0]
+    assert single.best_params_ == single.cv_results_["params"][single.best_index_]
+    new = values[1200:], amounts[1200:]
+    assert panel.score(*new) > single.score(*new) + 0.005

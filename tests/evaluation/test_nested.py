@@ -10,10 +10,13 @@ from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.scores import nested
 from knnflow.evaluation.scores.baselines import rivals_for
-from knnflow.evaluation.search import grid, tuning
-from knnflow.evaluation.search.tuning import poll, tune
+from knnflow.evaluation.search.grid import Grid
+from knnflow.evaluation.search.polling import poll
+from knnflow.evaluation.search.tuning import tune
 from knnflow.evaluation.workers import Workers
 from knnflow.model.cases import Cases
+from knnflow.model.panel import fit_panel
+from knnflow.model.recipe import Member
 from tests.tables import SMALL_GRID, accuracy, blobs, held_out, sample_of
 
 ONE_NEIGHBOUR = {"search": {"k": [1], "spaces": ["standard"], "distances": ["euclidean"]}}
@@ -79,11 +82,10 @@ def test_changing_a_held_out_row_changes_nothing_that_was_fitted_for_its_fold():
 
 def test_in_the_grid_a_wild_held_out_row_changes_no_other_rows_score():
     sample = altered(sample_of(*blobs()), 119)
-    search = planned(sample).search
-    candidates = grid.Grid.of(search, search.k)
+    candidates = Grid.of(planned(sample).search).within(90)
 
     def total(rows):
-        return len(rows) * grid.tally(sample, Fold(np.arange(90), np.array(rows)), candidates, 1)
+        return len(rows) * poll(sample, Fold(np.arange(90), np.array(rows)), candidates, 1).tally
 
     assert total(range(90, 120)) == pytest.approx(total(range(90, 119)) + total([119]))
 
@@ -92,10 +94,12 @@ def test_the_grid_scores_each_recipe_as_the_fitted_model_would():
     values, codes = blobs(classes=3)
     sample = sample_of(np.exp(values), codes)
     how, fold = planned(sample), Fold(np.arange(90), np.arange(90, 120))
-    candidates = grid.Grid.of(how.search, (1, 4, 9))
-    tallies = grid.tally(sample, fold, candidates, 1)
-    for place in np.random.default_rng(0).choice(len(tallies), 40):
-        ballots = poll(sample, fold, (candidates.recipes[place], "nearest"), 1)
+    candidates = Grid.of(how.search).within(90)
+    tallies, train = poll(sample, fold, candidates, 1).tally, sample.take(fold.train)
+    for place in [*np.random.default_rng(0).choice(len(tallies), 40), *range(-8, 0)]:
+        member = Member(**vars(candidates.recipes[place]), weight=1)
+        panel = fit_panel(train.cases, train.target, [member], "nearest")
+        ballots = panel.vote(sample.cases.take(fold.test).within(panel.cases.columns).values)
         misses = ballots.shares - np.eye(3)[sample.target.codes[fold.test]]
         right = ballots.winners == sample.target.codes[fold.test]
         assert tallies[place] == pytest.approx([right.mean(), -(misses**2).sum(axis=1).mean()])
@@ -119,7 +123,7 @@ def test_two_cases_of_a_class_give_a_fixed_model_and_a_wide_interval():
     values[20:] += 10
     sample = sample_of(values, [0] * 20 + [1] * 2, positive=1)
     assert "fixed" in planned(sample).notes[-1]
-    assert not planned(sample).calibrate
+    assert not planned(sample).policy.calibrate
     performance = held_out(sample).assess().performance
     assert performance.counts()["sensitivity"] == (2, 2)
     assert performance.scores["sensitivity"].low < 0.4
@@ -128,7 +132,7 @@ def test_two_cases_of_a_class_give_a_fixed_model_and_a_wide_interval():
 
 
 def test_a_class_with_one_patient_is_named():
-    with pytest.raises(InputError, match="'c1' has only one patient"):
+    with pytest.raises(InputError, match="«c1» has only one patient"):
         planned(sample_of(blobs(rows=12)[0], [0] * 10 + [1] * 2, np.arange(12) // 2))
 
 
@@ -159,7 +163,8 @@ def test_a_large_table_is_screened_unless_the_full_search_is_asked_for():
     short = planned(sample)
     found = tune(sample, short, Workers(2))
     assert "search.full" in short.notes[0]
-    assert len(found.leaderboard.recipes) < len(found.screening.recipes) / 5
+    assert len({(r.view, r.distance.removeprefix("sq")) for r in found.leaderboard.recipes}) == 5
+    assert {"risk", "forest"} < {recipe.space for recipe in found.leaderboard.recipes}
     assert found.leaderboard.accuracies[found.leaderboard.best] > 0.9
     full = planned(sample, {"search": {"full": True}})
     assert (short.repeats, full.repeats, full.shortcuts) == (1, 2, False)
@@ -173,8 +178,8 @@ def test_a_baseline_that_wins_is_said_to():
 
 def test_every_case_of_a_rare_positive_class_sets_the_threshold_of_a_large_table():
     sample = sample_of(blobs(rows=50_000)[0], np.arange(50_000) < 60, positive=1)
-    folds = tuning._positive_folds(sample, planned(sample, {"min_sensitivity": 0.98}), 0.98)
-    assert sample.target.codes[np.concatenate([fold.test for fold in folds])].tolist() == [1] * 60
+    folds = planned(sample, {"min_sensitivity": 0.98}).search_folds(sample)
+    assert sample.target.codes[np.concatenate([fold.test for fold in folds])].sum() == 60
 
 
 def test_a_typical_set_of_symptoms_is_many_patients():
@@ -192,4 +197,4 @@ def test_too_few_groups_for_nested_folds_are_refused():
 def test_rows_that_predict_would_not_answer_are_counted():
     values, codes = blobs()
     values[:7, :3] = np.nan
-    assert "lack most of their values: 7" in planned(sample_of(values, codes)).notes[0]
+    assert "half as many values as most: 7" in planned(sample_of(values, codes)).notes[0]

@@ -10,6 +10,7 @@ from knnflow.model.cases import Ints
 from knnflow.model.targets import Target
 
 _RARE_CLASS_CASES, _MAX_STRETCH = 100, 10
+_REPRESENTED = 0.9
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,16 @@ def first_pass(folds: list[Fold]) -> list[Fold]:
             return folds[:place]
         seen[fold.test] = True
     return folds
+
+
+def are_representative(folds: list[Fold], sample: Sample) -> bool:
+    """Whether a caller's folds hold out, and each train on, all but the rarest outcomes.
+
+    A table that is sorted by its outcome, and cut without shuffling, gives folds that do not.
+    """
+    strata, once = sample.target.strata, first_pass(folds)
+    parts = [np.concatenate([fold.test for fold in once]), *(fold.train for fold in once)]
+    return all(np.isin(strata, strata[rows]).mean() >= _REPRESENTED for rows in parts)
 
 
 def _deal(sample: Sample, count: int, generator: np.random.Generator) -> Ints:

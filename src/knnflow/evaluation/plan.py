@@ -7,7 +7,7 @@ import numpy as np
 
 from knnflow.config.training import Search, Settings
 from knnflow.errors import InputError, cell, listing
-from knnflow.evaluation.folds import Fold, split
+from knnflow.evaluation.folds import Fold, are_representative, split
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.search.criteria import scores_for
 from knnflow.evaluation.search.grid import FOREST_CLASSES, PLAIN_AXES, SPACES
@@ -79,7 +79,7 @@ def plan_search(sample: Sample, settings: Settings, folds: list[Fold] | None = N
         repeats=asked.repeats if is_full else _affordable(asked.repeats, rows),
         seed=settings.seed,
         policy=Policy(
-            calibrate=decision.calibrate,
+            calibrate=decision.calibrate and (folds is None or are_representative(folds, sample)),
             confidence=decision.confidence,
             threshold=settings.threshold,
             min_sensitivity=settings.min_sensitivity,

@@ -12,7 +12,7 @@ from knnflow.model.panel import Ballots
 from knnflow.model.targets import Amounts
 
 _PRIOR_CASES = 10  # The line is drawn towards the raw mean, as if by this many cases.
-_FLOOR = 0.1  # Of the usual variance: neighbours that agree do not make the amount certain.
+_FLOOR = 0.1  # Of the median variance: neighbours that agree do not make the amount certain.
 
 
 @dataclass(frozen=True)
@@ -55,19 +55,23 @@ def fit_amount_rule(
 ) -> AmountRule:
     """Learn from one held-out ballot for each case of `truth`, which is part of `training`."""
     means, variances = ballots.shares.T
-    offset, slope = _line(means, truth.values) if policy.calibrate else (0.0, 1.0)
-    floor = _FLOOR * float(variances.mean() or training.values.var() or 1)
+    usual = float(np.median(variances) or variances.mean() or training.values.var() or 1)
+    offset, slope = 0.0, 1.0
+    if policy.calibrate:
+        # Or the few large amounts of a skewed outcome would tilt the line for all the small ones.
+        offset, slope = _line(means, truth.values, usual / (variances + usual))
     least, most = float(training.values.min()), float(training.values.max())
-    rule = AmountRule(offset, slope, floor, 0, 0, least, most, policy.confidence)
+    rule = AmountRule(offset, slope, _FLOOR * usual, 0, 0, least, most, policy.confidence)
     misses = (truth.values - rule.apply(ballots).predicted) / rule.spreads(ballots)
     one_side = (1 + policy.confidence) / 2
     below, above = reached_by(misses, one_side), -reached_by(-misses, one_side)
     return replace(rule, below=min(below, 0), above=max(above, 0))
 
 
-def _line(means: Floats, truth: Floats) -> tuple[float, float]:
-    """Least squares. Neighbours with larger amounts never give a smaller prediction."""
-    deviations = means - means.mean()
-    fitted = deviations @ (truth - truth.mean()) / (deviations @ deviations or np.inf)
+def _line(means: Floats, truth: Floats, weights: Floats) -> tuple[float, float]:
+    """Weighted least squares. Neighbours with larger amounts never give a smaller prediction."""
+    centre, level = np.average(means, weights=weights), np.average(truth, weights=weights)
+    pulls = weights * (means - centre)
+    fitted = pulls @ (truth - level) / (pulls @ (means - centre) or np.inf)
     slope = max((len(means) * fitted + _PRIOR_CASES) / (len(means) + _PRIOR_CASES), 0)
-    return float(truth.mean() - slope * means.mean()), float(slope)
+    return float(level - slope * centre), float(slope)

@@ -93,10 +93,7 @@ class ClassRule:
 
 def fit_class_rule(ballots: Ballots, truth: Labels, training: Labels, policy: Policy) -> ClassRule:
     """Learn from one held-out ballot for each case of `truth`, which is part of `training`."""
-    has_every_class = truth.counts()[training.counts() > 0].all()
-    calibration = (
-        fit_calibration(ballots.shares, truth) if policy.calibrate and has_every_class else None
-    )
+    calibration = fit_calibration(ballots.shares, truth) if policy.calibrate else None
     rule, weights = ClassRule(calibration, truth.positive), np.ones(len(truth))
     is_positive = truth.codes == truth.positive
     frequency = float(np.mean(training.codes == training.positive))
