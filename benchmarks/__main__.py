@@ -10,6 +10,8 @@ ALL = (
     "commands",
     "reading",
     "shapes",
+    "cohorts",
+    "steadiness",
     "accuracy",
     "honesty",
     "promotion",

@@ -1,7 +1,6 @@
 """Errors of the default search and of its peers, on the same outer folds of the public tables."""
 
 import statistics
-import sys
 import warnings
 
 import numpy as np
@@ -13,12 +12,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.harness import TABLES, print_table
+from benchmarks.harness import need_tables, print_table
 from benchmarks.peers import grid_search
+from benchmarks.samples import held_out, sample_of
 from benchmarks.tables import SUITE, public_table
 from knnflow.config.loading import load_settings
 from knnflow.evaluation.plan import plan_training
-from tests.tables import held_out, sample_of
 
 ROWS = 1_000
 PEERS = {
@@ -58,18 +57,18 @@ def shortcut_row():
 
 
 def main():
-    if not TABLES.is_dir():
-        sys.exit("This needs the public tables. Set KNNFLOW_TABLES to their folder.")
+    need_tables()
     warnings.filterwarnings("ignore", "The least populated class")
-    found = []
+    found = {}
 
     def rows():
         for name in SUITE:
-            found.append(errors(name))
-            yield name, *(f"{100 * error:.1f}" for error in found[-1].values())
-        ratios = [[each[model] / each["Tuned kNN"] for each in found] for model in found[0]]
+            found[name] = errors(name)
+            yield name, *(f"{100 * error:.1f}" for error in found[name].values())
+        models = found.pop("wine")  # One error more or less there would sway the mean.
+        ratios = [[each[model] / each["Tuned kNN"] for each in found.values()] for model in models]
         yield (
-            "geometric mean over tuned kNN's",
+            "geometric mean over tuned kNN's, without wine",
             *(f"{statistics.geometric_mean(r):.3f}" for r in ratios),
         )
 

@@ -13,6 +13,12 @@ import psutil
 TABLES = Path(os.environ.get("KNNFLOW_TABLES", Path(__file__).parents[2] / "shared" / "data"))
 
 
+def need_tables():
+    if not TABLES.is_dir():
+        print("Skipped: this needs the public tables. Set KNNFLOW_TABLES to their folder.")
+        sys.exit()
+
+
 def median_seconds(contenders, repeats):
     """Time the contenders in turns, so that a busy moment falls on all of them alike."""
     seconds = {name: [] for name in contenders}

@@ -4,16 +4,14 @@ import numpy as np
 from sklearn.datasets import load_breast_cancer
 
 from benchmarks.harness import print_table
+from benchmarks.samples import cases_of, held_out, labels_of, sample_of
 from benchmarks.tables import population
 from knnflow.config.loading import load_settings
 from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.scores.measuring import measure
 from knnflow.evaluation.scores.outcomes import Outcomes
-from knnflow.evaluation.search.tuning import tune
+from knnflow.evaluation.search.tuning import fit_predictor
 from knnflow.evaluation.workers import Workers
-from knnflow.model.predictor import Predictor
-from knnflow.model.voter import follow_recipe
-from tests.tables import cases_of, held_out, labels_of, sample_of
 
 SEEDS, RANDOM_TABLES, SIMULATIONS = 10, 60, 150
 COVERED = ("accuracy", "sensitivity", "specificity", "precision", "f1", "roc_auc", "brier")
@@ -21,9 +19,8 @@ COVERED = ("accuracy", "sensitivity", "specificity", "precision", "f1", "roc_auc
 
 def final_model(sample):
     """The model that `train` would store, and the table's columns that it reads."""
-    tuning = tune(sample, plan_training(sample, load_settings()), Workers(2))
-    columns, voter = follow_recipe(sample.cases, sample.target, tuning.recipe, "nearest")
-    return Predictor(voter, tuning.rule), sample.columns[columns]
+    model = fit_predictor(sample, plan_training(sample, load_settings()), Workers(2))
+    return model, sample.columns[[sample.cases.columns.index(c) for c in model.columns]]
 
 
 def breast_cancer(values, codes):

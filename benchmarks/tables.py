@@ -27,6 +27,23 @@ SUITE = {
 }
 
 
+COHORTS = (
+    *("alzheimer", "covid", "dialysis", "flchain", "framingham", "gbsg", "nhefs"),
+    *("ovarian", "pbc", "smart", "support2", "whas", "wilms"),
+)
+AMOUNTS = ("birth_weight", "charges", "concrete", "progression", "stay")
+
+
+def cohort(name):
+    """Features, with words as categories, and outcomes. Of two classes the rarer is 1."""
+    table = pd.read_csv(TABLES / "cohorts" / f"{name}.csv")
+    outcomes = table.pop("outcome")
+    if name not in AMOUNTS:
+        outcomes = (outcomes == outcomes.value_counts().idxmin()).astype(int)
+    words = table.select_dtypes(exclude="number").astype("category")
+    return table.assign(**words), outcomes.to_numpy()
+
+
 def public_table(name, rows=None):
     """Features as floats, with NaN where missing, and class codes. `rows` caps them at random."""
     file, options, label, unused = SUITE[name]

@@ -12,7 +12,8 @@ from knnflow.model.panel import Ballots
 from knnflow.model.targets import Amounts
 
 _PRIOR_CASES = 10  # The line is drawn towards the raw mean, as if by this many cases.
-_FLOOR = 0.1  # Of the median variance: neighbours that agree do not make the amount certain.
+_FLOORS = (0.01, 0.1, 1.0)
+"""Of the median variance. Neighbours that agree prove little, and less the fewer they are."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,20 @@ def fit_amount_rule(
         # Or the few large amounts of a skewed outcome would tilt the line for all the small ones.
         offset, slope = _line(means, truth.values, usual / (variances + usual))
     least, most = float(training.values.min()), float(training.values.max())
-    rule = AmountRule(offset, slope, _FLOOR * usual, 0, 0, least, most, policy.confidence)
-    misses = (truth.values - rule.apply(ballots).predicted) / rule.spreads(ballots)
-    one_side = (1 + policy.confidence) / 2
-    below, above = reached_by(misses, one_side), -reached_by(-misses, one_side)
+    rule = AmountRule(offset, slope, 0, 0, 0, least, most, policy.confidence)
+    misses = truth.values - rule.apply(ballots).predicted
+    rules = [_covering(replace(rule, floor=f * usual), ballots, misses) for f in _FLOORS]
+    return min(rules, key=lambda rule: (rule.above - rule.below) * _typical(rule.spreads(ballots)))
+
+
+def _covering(rule: AmountRule, ballots: Ballots, misses: Floats) -> AmountRule:
+    scaled, one_side = misses / rule.spreads(ballots), (1 + rule.confidence) / 2
+    below, above = reached_by(scaled, one_side), -reached_by(-scaled, one_side)
     return replace(rule, below=min(below, 0), above=max(above, 0))
+
+
+def _typical(spreads: Floats) -> float:
+    return float(np.exp(np.log(spreads).mean()))
 
 
 def _line(means: Floats, truth: Floats, weights: Floats) -> tuple[float, float]:
