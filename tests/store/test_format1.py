@@ -22,6 +22,8 @@ def test_it_gives_the_same_predictions_and_neighbours(store):
     found = knnflow.load().predict(FIXTURE / "cases.csv", explain="all")
     expected = pd.DataFrame(json.loads((FIXTURE / "predictions.json").read_text()))
     found["flags"] = found["flags"].str.replace(r";\w+:[^;]*", "", regex=True)
+    # An age of 130 is beyond anything in the table, which that release did not notice.
+    expected.loc[expected["id"] == "P00904", "flags"] = "unusual;breaks_rule"
     plain = ["id", "prediction", "p_B", "p_M", "flags", "run_id"]
     pd.testing.assert_frame_equal(found[plain], expected[plain], check_dtype=False, rtol=1e-9)
     for ours, theirs in zip(found["neighbors"], expected["neighbors"], strict=True):
