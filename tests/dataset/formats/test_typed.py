@@ -89,6 +89,19 @@ def test_single_precision_gives_the_numbers_that_were_typed(split, tmp_path):
         assert split(table).columns == {"lab": typed}
 
 
+def test_parquet_trains_as_its_csv_does(desk, clinic):
+    frame = clinic.drop(columns="id").set_axis(pd.RangeIndex(101, 141, name="id"))
+    frame["heat"] = np.resize([36.6, 37.2, 99.9, 38.1], 40).astype("float32")
+    frame["stay"] = pd.to_timedelta(np.arange(40) * 7 % 11, "D")
+    parquet, csv = (
+        desk.train(saved, read={"missing": {"heat": [99.9]}})
+        for saved in (frame.to_parquet(), frame.to_csv())
+    )
+    np.testing.assert_array_equal(parquet.cases.values, csv.cases.values)
+    np.testing.assert_array_equal(parquet.cases.values[1:3, -2:], [[37.2, 7], [np.nan, 3]])
+    assert list(parquet.ids) == list(csv.ids) == [str(number) for number in frame.index]
+
+
 def test_a_duration_is_a_number_of_days(split):
     frame = pd.DataFrame({"stay": pd.to_timedelta(["3 days", "36 hours", None])})
     assert split(frame.to_parquet()).columns == {"stay": ["3 days", "1.5 days", None]}
