@@ -12,9 +12,8 @@ deployments:
     description: Retrain, and promote the new model unless there is evidence against it.
     entrypoint: knnflow.flows.training.training
     parameters:
-      settings:
-        sources: ["/srv/knnflow/exports/*.csv"]
-        target: diagnosis
+      sources: ["/srv/knnflow/exports/*.csv"]
+      target: diagnosis
       store: /srv/knnflow/artifacts
     schedules:
       - cron: "0 2 * * *"

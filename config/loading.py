@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 
 from knnflow.config.secrets import redacted
 from knnflow.config.settings import Read
@@ -113,7 +112,7 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _explained(error: ErrorDetails) -> str:
+def _explained(error: Mapping[str, Any]) -> str:
     key = ".".join(part for part in error["loc"] if isinstance(part, str))
     if error["type"] == "extra_forbidden":
         return f"There is no setting {key!r}. {suggestion(key, _keys_near(key))}"

@@ -33,31 +33,16 @@ class ExplainedEnd(FailedRun):
 
 
 def run_to_the_end(pipeline: Pipeline, parameters: Mapping[str, Any]) -> State[Any]:
-    """Run the pipeline with the flow's parameters, and turn whatever comes of it into a state."""
+    """Run the pipeline with the flow's parameters, and tell Prefect and the webhook the outcome."""
     handover, (client, flow_run) = Handover.take(), current()
     try:
-        handover.settings = settings = handover.settings or settings_from(parameters)
-        store = Store(parameters["store"])
-        narration.log_start(store)
-        with bounded_threads(settings.compute.jobs):
-            handover.summary = pipeline(settings, handover.sources(), store, parameters["force"])
-        state = states.state_of(handover.summary)
-        _present(handover.summary)
-    except CancelledRun:
-        state = Cancelled(message=states.CANCELLED)
-    except Exception as error:
-        withheld = error if isinstance(error, WithheldError) else WithheldError("Training", error)
-        handover.error, state = withheld.original, Failed(message=str(withheld))
-        narration.log(str(withheld), logging.ERROR)
-        if not handover.is_awaited:
-            _print_in_full(withheld.original)
+        state = _outcome(pipeline, parameters, handover)
+        if warning := notices.post(flow_run, state, handover.settings, handover.summary):
+            narration.log(warning, logging.WARNING)
+            print(warning, file=sys.stderr)
     finally:
         if states.interruption(client, flow_run.id):
             states.agree_with_store(client, client.read_flow_run(flow_run.id))
-
-    if warning := notices.post(flow_run, state, handover.settings, handover.summary):
-        narration.log(warning, logging.WARNING)
-        print(warning, file=sys.stderr)
     if not state.is_completed():
         state.data = ExplainedEnd(state.message)
     return state
@@ -68,6 +53,26 @@ def after_interruption(flow: object, flow_run: FlowRun, state: State[Any]) -> No
     with get_client(sync_client=True) as client:
         states.agree_with_store(client, client.read_flow_run(flow_run.id))
         notices.post_crash(client, flow_run.id, Handover.take().settings)
+
+
+def _outcome(pipeline: Pipeline, parameters: Mapping[str, Any], handover: Handover) -> State[Any]:
+    try:
+        handover.settings = settings = handover.settings or settings_from(parameters)
+        store = Store(parameters["store"])
+        narration.log_start(store)
+        with bounded_threads(settings.compute.jobs):
+            handover.summary = pipeline(settings, handover.sources(), store, parameters["force"])
+    except CancelledRun:
+        return Cancelled(message=states.CANCELLED)
+    except Exception as error:
+        withheld = error if isinstance(error, WithheldError) else WithheldError("Training", error)
+        handover.error = withheld.original
+        narration.log(str(withheld), logging.ERROR)
+        if not handover.is_awaited:
+            _print_in_full(withheld.original)
+        return Failed(message=str(withheld))
+    _present(handover.summary)
+    return states.state_of(handover.summary)
 
 
 def _present(summary: RunSummary) -> None:

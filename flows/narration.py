@@ -10,6 +10,7 @@ from prefect.artifacts import create_markdown_artifact
 from knnflow.dataset.sources import Source
 from knnflow.dataset.table import Table
 from knnflow.errors import without_cells
+from knnflow.evaluation.scores.summary import SCORE_TITLES
 from knnflow.flows.storing import current
 from knnflow.report import markdown
 from knnflow.server.client import ui_address
@@ -47,9 +48,11 @@ def log_table(table: Table) -> None:
 def present(summary: RunSummary) -> None:
     """Log the model and its scores, and put the summary and the way to the report on the page."""
     scores, link = Run(summary.path).scores, _link_to_report(summary)
-    log(f"Model: {summary.best}.")
-    for name, score in summary.scores.items():
-        log(f"Held-out {name}: {score}")
+    members = (f"{member.weight:.0%}: {member}" for member in summary.members)
+    log("\n  ".join(["The model's members, with their shares of the vote:", *members]))
+    headline = scores.assessment.performance.headline()
+    lines = (f"{SCORE_TITLES[name]}: {summary.scores[name]}" for name in headline)
+    log("\n  ".join(["Scores on held-out rows, with their 95% intervals:", *lines]))
     if summary.changed_decisions:
         log(str(summary.changed_decisions))
     _log_notes(summary.notes)

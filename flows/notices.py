@@ -39,6 +39,8 @@ def post(
         "run_id": summary.run_id if summary else flow_run.name,
         "flow_run": flow_run.name,
         "url": url,
+        "sources": settings.portable()["sources"],
+        **(_findings(summary) if summary else {}),
         "reasons": [without_cells(reason) for reason in reasons],
         "alerts": [without_cells(alert) for alert in alerts],
         "text": without_cells(" ".join(filter(None, [heading, state.message, *alerts, url]))),
@@ -57,6 +59,11 @@ def post_crash(client: SyncPrefectClient, run: UUID, settings: Settings | None) 
     warning = post(flow_run, flow_run.state, settings, None)
     client.update_flow_run_labels(run, {_POSTED_LABEL: crash})
     return warning
+
+
+def _findings(summary: RunSummary) -> dict[str, Any]:
+    found = {key: summary.as_dict()[key] for key in ("rows", "members", "scores")}
+    return found | {"notes": [without_cells(note) for note in summary.notes]}
 
 
 def _settings_so_far(parameters: Mapping[str, Any]) -> Settings:

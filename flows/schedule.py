@@ -149,10 +149,10 @@ def _refuse_secrets(settings: Settings) -> None:
 
 
 def _deployment_name(settings: Settings, store: Path) -> str:
-    """One deployment for each line of runs in each store, whatever its timing."""
-    line = settings.name or settings.target or settings.sources[0]
-    digest = hashlib.sha256(repr((line, str(store.resolve()))).encode()).hexdigest()
-    return f"{slugify(Path(line).stem, max_length=40) or 'model'}-{digest[:6]}"
+    """One deployment for each lineage in each store, whatever its timing."""
+    name = settings.name or settings.target or settings.sources[0]
+    digest = hashlib.sha256(repr((name, str(store.resolve()))).encode()).hexdigest()
+    return f"{slugify(Path(name).stem, max_length=40) or 'model'}-{digest[:6]}"
 
 
 @contextmanager

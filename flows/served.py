@@ -11,7 +11,10 @@ from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.responses import FlowRunResponse, SetStateStatus
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.responses import SetStateStatus
+from prefect.client.schemas.sorting import FlowRunSort
 from prefect.settings import get_current_settings
 from prefect.states import Cancelled, Pending
 
@@ -24,6 +27,7 @@ LOOK_AHEAD = timedelta(minutes=1)
 
 def plan_ahead(api: SyncPrefectClient, deployment: UUID) -> None:
     """Have the server create the next runs, so that one missed in an outage is there afterwards."""
+    api.get_scheduled_flow_runs_for_deployments([deployment], limit=1)  # Shows it as Ready.
     if not api.read_deployment(deployment).paused:
         horizon = datetime.now(UTC) + timedelta(days=5 * 365)
         reach = {"min_time": LOOK_AHEAD.total_seconds(), "end_time": horizon.isoformat()}
@@ -32,10 +36,19 @@ def plan_ahead(api: SyncPrefectClient, deployment: UUID) -> None:
         )
 
 
-def next_due(api: SyncPrefectClient, deployment: UUID) -> FlowRunResponse | None:
+def next_due(api: SyncPrefectClient, deployment: UUID) -> FlowRun | None:
     """The run to start now. Of the scheduled runs that are due, all but the last are skipped."""
+    # Prefect's call for this writes to its database, and others' requests would fail meanwhile.
+    where = {
+        "deployment_id": {"any_": [deployment]},
+        "state": {"type": {"any_": ["SCHEDULED"]}},
+        "next_scheduled_start_time": {"before_": datetime.now(UTC)},
+    }
     while True:  # The server answers a page at a time.
-        due = api.get_scheduled_flow_runs_for_deployments([deployment], datetime.now(UTC))
+        due = api.read_flow_runs(
+            flow_run_filter=FlowRunFilter.model_validate(where),
+            sort=FlowRunSort.NEXT_SCHEDULED_START_TIME_ASC,
+        )
         overtaken = [run for run in due if run.auto_scheduled][:-1]
         if not overtaken:
             return due[0] if due else None
@@ -44,7 +57,7 @@ def next_due(api: SyncPrefectClient, deployment: UUID) -> FlowRunResponse | None
             api.set_flow_run_state(run.id, Cancelled(name="Skipped", message=why), force=True)
 
 
-def claim(api: SyncPrefectClient, run: FlowRunResponse) -> bool:
+def claim(api: SyncPrefectClient, run: FlowRun) -> bool:
     """Make the run Pending, which the server allows only once."""
     if run.auto_scheduled and run.deployment_id:
         # A missed run has the settings from before the restart.

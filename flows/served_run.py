@@ -8,5 +8,5 @@ from knnflow.server import lifeline
 
 if __name__ == "__main__":
     lifeline.when_cut(lambda: os._exit(1))
-    gc.set_threshold(200_000)  # Most objects come from imports, and live to the end.
+    gc.set_threshold(1_000_000)  # Most objects come from imports, and live to the end.
     runpy.run_module("prefect.engine", run_name="__main__")

@@ -10,6 +10,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.exceptions import CancelledRun, Pause
+from prefect.states import Cancelled
 from prefect.utilities.annotations import opaque
 
 from knnflow.config.training import Settings
@@ -54,7 +55,7 @@ def claimed_lineage(store: Store, settings: Settings, table: Table) -> Iterator[
         if max(lineage.run_ids(), default="") > flow_run.name:  # Ids sort as runs are stored.
             flow_run.name = new_id()
             client.set_flow_run_name(flow_run.id, flow_run.name)
-        client.update_flow_run_labels(flow_run.id, {states.LINE_LABEL: str(lineage.path)})
+        client.update_flow_run_labels(flow_run.id, {states.LINEAGE_LABEL: str(lineage.path)})
         yield lineage
 
 
@@ -75,7 +76,8 @@ def _sit_out_interruption(client: SyncPrefectClient, flow_run: FlowRun) -> None:
     while state := states.interruption(client, flow_run.id):
         if states.is_blocking_pause(state):
             time.sleep(_PAUSE_POLL_SECONDS)
-        elif state.is_paused() or state.is_scheduled():  # A new process takes over on resuming.
-            raise Pause(state=state)
+        elif flow_run.deployment_id and (state.is_paused() or state.is_scheduled()):
+            raise Pause(state=state)  # On resuming, whoever serves it starts a new process.
         else:
+            client.set_flow_run_state(flow_run.id, Cancelled(message=states.CANCELLED), force=True)
             raise CancelledRun

@@ -119,6 +119,6 @@ def training(
         time: A column of dates or years. Adds a validation on the later periods.
         site: The column that names a hospital or centre. Adds a validation on each in turn.
         config: A TOML file or a preset to start from. Whatever else is filled in wins over it.
-        name: The line of runs to add to. By default, the target's name.
+        name: The name that the model is stored under. By default, the target's name.
     """
     return run_to_the_end(_train, parameters=locals())

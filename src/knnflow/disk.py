@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from knnflow.errors import StoreError
 
 LEFTOVER = ".unfinished-"
 """Starts the name of whatever is still being written."""
+
+_WAITS_FOR_READERS = (0.02, 0.1, 0.5, 1.5) if os.name == "nt" else ()
 
 
 def publish_folder(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -21,7 +24,7 @@ def publish_folder(folder: Path, files: Mapping[str, bytes]) -> None:
             for name, content in files.items():
                 _write(staging / name, [content])
             _sync(staging)
-            staging.rename(folder)
+            _move(staging, folder)
             _sync(folder.parent)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
@@ -29,30 +32,21 @@ def publish_folder(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def replace_file(path: Path, pieces: Iterable[bytes]) -> None:
     """Write a file so that a reader sees the old content or the new."""
-    with writing(path), staged(path.parent, pieces) as draft:
-        move_into_place(draft, path)
-
-
-@contextmanager
-def staged(folder: Path, pieces: Iterable[bytes]) -> Iterator[Path]:
-    """A complete hidden file, which is deleted unless it is moved into place."""
-    draft = folder / f"{LEFTOVER}{os.urandom(8).hex()}"
-    try:
-        _write(draft, pieces)
-        yield draft
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def move_into_place(draft: Path, path: Path) -> None:
-    draft.replace(path)
-    _sync(path.parent)
+    draft = path.with_name(f"{LEFTOVER}{os.urandom(8).hex()}")
+    with writing(path):
+        try:
+            _write(draft, pieces)
+            _move(draft, path)
+            _sync(path.parent)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def remove_folder(folder: Path) -> None:
     """Rename first, so that a half-deleted run is never taken for a damaged one."""
     with writing(folder):
-        shutil.rmtree(folder.rename(folder.with_name(LEFTOVER + folder.name)))
+        _move(folder, hidden := folder.with_name(LEFTOVER + folder.name))
+        shutil.rmtree(hidden)
 
 
 def clear_leftovers(parent: Path) -> None:
@@ -91,6 +85,16 @@ def _write(path: Path, pieces: Iterable[bytes]) -> None:
         file.writelines(pieces)
         file.flush()
         os.fsync(file.fileno())
+
+
+def _move(old: Path, new: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has a file open, which is soon over."""
+    for seconds in _WAITS_FOR_READERS:
+        with suppress(PermissionError):
+            old.replace(new)
+            return
+        time.sleep(seconds)
+    old.replace(new)
 
 
 def _sync(folder: Path) -> None:

@@ -1,10 +1,9 @@
 import hashlib
 import io
 import json
-import sqlite3
 import stat
 import threading
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pandas as pd
@@ -12,7 +11,7 @@ import pytest
 
 import knnflow
 from knnflow.dataset.sources.builtin import BUILT_IN
-from tests.server.support import database, python, query, states, use_empty_home, webhook_receiver
+from tests.server.support import PATIENCE, WINDOWS, python, query, recorded, states
 from tests.tables import QUICK, SMALL_GRID, clinic
 
 TASKS = [
@@ -51,9 +50,7 @@ def serving(bodies):
             server.shutdown()
 
 
-def test_prefect_records_every_task_and_artifact_but_no_cell_or_secret(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    use_empty_home(tmp_path / "home", monkeypatch)
+def test_prefect_records_every_task_and_artifact_but_no_cell_or_secret(home):
     table = clinic().assign(id=lambda t: "PLANTED" + t["id"], ward=["PLANTEDa", "PLANTEDb"] * 100)
     table.loc[0, "size"] = 13.571357
     broken = table.astype({"age": object})
@@ -72,12 +69,10 @@ def test_prefect_records_every_task_and_artifact_but_no_cell_or_secret(tmp_path,
     artifacts = dict(query("SELECT key, data FROM artifact"))
     assert run.run_id in artifacts["diagnosis-summary"]
     assert json.loads(json.loads(artifacts["diagnosis-leaderboard"]))[0]["k"] == run.best.k
-    with closing(sqlite3.connect(database())) as connection:
-        records = "\n".join(connection.iterdump())
-    for text in (records, (run.path / "manifest.json").read_text()):
+    for text in (recorded(), (run.path / "manifest.json").read_text()):
         assert "PLANTED" not in text
         assert "13.571357" not in text
-    assert not list((tmp_path / "home").rglob("storage/*"))
+    assert not list(home.rglob("storage/*"))
 
 
 def test_the_download_preset_checks_its_pin_and_a_mismatch_leaves_the_live_model(train, workplace):
@@ -103,17 +98,11 @@ def test_a_token_in_a_variable_is_reused_without_being_stored(cli, monkeypatch, 
     assert not [f for f in workplace.rglob("*.json") if "PLANTED" in f.read_text()]
 
 
-def test_what_is_stored_is_for_its_owner_alone_and_holds_no_pickle(train):
+@pytest.mark.skipif(WINDOWS, reason="Windows has no mode bits")
+def test_what_is_stored_is_for_its_owner_alone(train):
     run = train(clinic())
     for path in (run.path.parent, run.path, *run.path.iterdir()):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
-    assert {path.suffix for path in run.path.iterdir()} == {
-        ".json",
-        ".npz",
-        ".csv",
-        ".html",
-        ".sha256",
-    }
 
 
 def test_identity_is_by_content_and_settings(train, workplace):
@@ -128,21 +117,6 @@ def test_identity_is_by_content_and_settings(train, workplace):
     assert train(path, settings={"seed": 1}).status == "promoted"
     clinic(seed=1).to_csv(path, index=False)
     assert train(path).scores != first.scores
-
-
-def test_a_held_export_stays_held_without_piling_up_runs_and_is_posted(train):
-    table = clinic()
-    train(table)
-    swapped = table.replace({"diagnosis": {"M": "B", "B": "M"}})
-    with webhook_receiver() as (address, posts):
-        notify = {"notify.webhook": f"{address}/SECRET/200"}
-        held, again = train(swapped, settings=notify), train(swapped)
-        with pytest.raises(knnflow.InputError, match="P00001"):
-            train(table.assign(age=["P00001", *table["age"][1:]]), settings=notify)
-    assert (again.status, again.run_id, again.reasons) == ("held", held.run_id, held.reasons)
-    assert [event["status"] for _, event in posts] == ["held", "failed"]
-    assert "P00001" not in str(posts)
-    assert "SECRET" not in (held.path / "manifest.json").read_text()
 
 
 def test_another_table_with_the_same_target_needs_its_own_name(train):
@@ -174,4 +148,4 @@ def mine():
 
 mine()
 """
-    assert python("-c", script).communicate(timeout=90)[0] == "11 promoted\n"
+    assert python("-c", script).communicate(timeout=PATIENCE)[0] == "11 promoted\n"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import sqlite3
@@ -14,18 +15,27 @@ from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import httpx
 import psutil
 
+from knnflow.neighbors import compile_kernels
 from knnflow.server import recording
 
-PATIENCE = 90
+PATIENCE = 90 * int(os.environ.get("KNNFLOW_TEST_PATIENCE", "1"))
+KNNFLOW = ("-m", "knnflow")
+WINDOWS = os.name == "nt"
+STOP = signal.CTRL_BREAK_EVENT if WINDOWS else signal.SIGTERM
 
 
 def python(*arguments, **options):
     """Start Python with text pipes, heeding Ctrl-C even if the suite runs in the background."""
-    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if WINDOWS:
+        options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
+    else:
+        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    return subprocess.Popen([sys.executable, *map(str, arguments)], text=True, **pipes | options)
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.Popen(command, encoding="utf-8", errors="replace", **pipes | options)
 
 
 @contextmanager
@@ -54,8 +64,14 @@ def until(condition):
     return value
 
 
-def descendants(process):
-    return psutil.Process(process.pid).children(recursive=True)
+def descendants(process, module=""):
+    """The processes below this one, or only those that run a module."""
+    found = []
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if module in " ".join(child.cmdline()):
+                found.append(child)
+    return found
 
 
 def are_gone(processes):
@@ -84,6 +100,9 @@ def webhook_receiver():
             self.send_header("Location", "/elsewhere/200")
             self.end_headers()
 
+        def log_message(self, *arguments):
+            pass
+
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
@@ -106,15 +125,62 @@ def states(table):
     return dict(query(f"SELECT state_name, count(*) FROM {table} GROUP BY 1"))
 
 
+def recorded():
+    """All that Prefect's database holds, as text."""
+    with closing(sqlite3.connect(database(), timeout=PATIENCE)) as connection:
+        return "\n".join(connection.iterdump())
+
+
+class Api:
+    """A server's API, called as its UI calls it."""
+
+    def __init__(self, url, password):
+        login = tuple(password.split(":", 1))
+        self.http = httpx.Client(base_url=url, auth=login, timeout=PATIENCE, trust_env=False)
+        token = self.http.get("/csrf-token", params={"client": "tests"})
+        if token.is_success:
+            self.http.headers["Prefect-Csrf-Token"] = token.json()["token"]
+            self.http.headers["Prefect-Csrf-Client"] = "tests"
+
+    def post(self, path, **body):
+        return self.http.post(path, json=body).raise_for_status().json()
+
+    def run(self, run):
+        return self.http.get(f"/flow_runs/{run}").raise_for_status().json()
+
+    def latest_run(self):
+        """The last run whose store is in this folder. Other test processes share the database."""
+        runs = self.post("/flow_runs/filter", sort="START_TIME_DESC", limit=50)
+        return next(run for run in runs if Path(run["parameters"]["store"]).parent == Path.cwd())
+
+    def log(self, run):
+        lines = self.post("/logs/filter", logs={"flow_run_id": {"any_": [run]}})
+        return "\n".join(line["message"] for line in lines)
+
+    def artifacts(self, run):
+        found = self.post("/artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}})
+        return {artifact["key"]: artifact for artifact in found}
+
+    def force(self, run, state):
+        self.post(f"/flow_runs/{run}/set_state", state=state, force=True)
+
+    def start(self, **parameters):
+        (deployment,) = self.post("/deployments/filter")
+        path = f"/deployments/{deployment['id']}/create_flow_run"
+        return self.post(path, parameters=parameters)["id"]
+
+
 @cache
 def _suite_home():
     with recording() as record:
+        compile_kernels()
         assert record.server.url
     return Path(os.environ["KNNFLOW_HOME"])
 
 
 def use_empty_home(folder, monkeypatch):
     """Point knnflow at a new home, with a migrated database and the suite's compiled search."""
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
     suite = _suite_home()
     database(folder).parent.mkdir(parents=True)
     with (
@@ -125,8 +191,6 @@ def use_empty_home(folder, monkeypatch):
         for table in ("flow", "flow_run", "task_run", "artifact", "log", "deployment"):
             copy.execute(f"DELETE FROM {table}")
         copy.commit()
-    for entry in suite.iterdir():
-        if entry.name != "prefect":
-            (folder / entry.name).symlink_to(entry)
+    shutil.copytree(suite / "kernels", folder / "kernels", ignore=shutil.ignore_patterns(".*"))
     monkeypatch.setenv("KNNFLOW_HOME", str(folder))
     return folder

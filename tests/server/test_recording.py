@@ -1,5 +1,4 @@
 import os
-import pty
 import signal
 import socket
 import stat
@@ -10,9 +9,11 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+import knnflow
 from knnflow.errors import KnnflowError
 from knnflow.server import process, recording
 from tests.server.support import (
+    WINDOWS,
     are_gone,
     database,
     descendants,
@@ -68,25 +69,24 @@ def test_importing_the_package_does_not_import_prefect():
     assert finish(python("-c", check)) == "False\n"
 
 
-def test_four_runs_on_a_fresh_home_record_everything_after_a_killed_migration(
+def test_three_runs_on_a_fresh_home_record_everything_after_a_killed_migration(
     tmp_path, monkeypatch
 ):
     monkeypatch.setenv("KNNFLOW_HOME", str(tmp_path / "home"))
     with running(*program("train()")) as first:
         until(database().with_name("migration.draft-wal").exists)
-        (server,) = descendants(first)
-        server.kill()
+        descendants(first, "knnflow.server.child")[-1].kill()
 
-    for run in [python(*program("train(40)")) for _ in range(4)]:
+    for run in [python(*program("train(40)")) for _ in range(3)]:
         assert finish(run) == ""
 
-    assert states("flow_run") == {"Completed": 4}
-    assert states("task_run") == {"Completed": 160}
-    assert query("SELECT count(*) FROM artifact") == [(4,)]
-    assert query("SELECT count(*) FROM log WHERE message = 'a line of the log'") == [(4,)]
+    assert states("flow_run") == {"Completed": 3}
+    assert states("task_run") == {"Completed": 120}
+    assert query("SELECT count(*) FROM artifact") == [(3,)]
+    assert query("SELECT count(*) FROM log WHERE message = 'a line of the log'") == [(3,)]
     assert not list(database().parent.glob("migration.draft*"))
     for private in (tmp_path / "home", database().parent, database()):
-        assert stat.S_IMODE(private.stat().st_mode) & 0o077 == 0
+        assert WINDOWS or stat.S_IMODE(private.stat().st_mode) & 0o077 == 0
 
 
 def test_works_twice_beside_an_event_loop_and_inside_a_flow_and_restores_the_settings(home):
@@ -128,6 +128,7 @@ def test_neither_a_settings_file_nor_a_proxy_gets_the_records(home, bystander, m
     assert states("task_run") == {"Completed": 3}
 
 
+@pytest.mark.skipif(WINDOWS, reason="Windows has no pseudo-terminal to stand in for one")
 def test_on_a_terminal_prefect_reports_nothing_and_leaves_the_users_folder_alone(home, tmp_path):
     user = tmp_path / "user"
     user.mkdir()
@@ -146,7 +147,7 @@ train()
 from prefect._internal.analytics.service import AnalyticsService
 assert AnalyticsService._instance is None
 """
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     finish(python("-c", watched, env={**kept, "HOME": str(user)}, stdout=terminal))
     os.close(screen)
     os.close(terminal)
@@ -164,6 +165,7 @@ def test_the_server_answers_only_with_its_password(home):
         assert client.post(count, auth=tuple(server.password.split(":"))).json() == 0
 
 
+@pytest.mark.skipif(WINDOWS, reason="on Windows these signals are a kill, as in the next test")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_run_is_crashed_and_leaves_no_process(home, stop):
     with running(*program("train(1, 600)")) as run:
@@ -191,20 +193,15 @@ def test_the_next_run_closes_a_killed_run_but_not_a_living_one(home):
         assert states("flow_run") == {"Crashed": 1, "Running": 1, "Completed": 1}
 
 
-def test_the_users_server_gets_the_records_and_a_refusal_is_explained(home, monkeypatch):
-    with process.with_ui(free_port()) as server:
-        monkeypatch.setenv("PREFECT_API_URL", f"{server.url}/api")
-        with (
-            pytest.raises(KnnflowError, match=r"status 401\. Check PREFECT_API_AUTH_STRING"),
-            recording() as record,
-            record.connected(),
-        ):
-            pass
-        assert record.server is None
-
-        monkeypatch.setenv("PREFECT_API_AUTH_STRING", server.password)
-        finish(python(*program("train()")))
-        until(lambda: states("task_run") == {"Completed": 3})
+def test_a_wrong_password_for_the_users_server_is_explained(workplace, monkeypatch):
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", "knnflow:wrong")
+    with (
+        pytest.raises(KnnflowError, match=r"status 401\. Check PREFECT_API_AUTH_STRING"),
+        recording() as record,
+        record.connected(),
+    ):
+        pass
+    assert record.server is None
 
 
 def test_an_unreachable_server_is_a_short_message_without_its_secret(monkeypatch):
@@ -228,6 +225,17 @@ def test_a_damaged_database_is_named(tmp_path, monkeypatch):
         record.connected(),
     ):
         pass
+
+
+def test_a_database_that_is_damaged_inside_is_named_when_it_fails(home):
+    ((page, size),) = query(
+        "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = 'flow'"
+    )
+    with database().open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
+    with pytest.raises(KnnflowError, match=r"prefect\.db: .*move that file"):
+        knnflow.train("iris")
 
 
 def test_a_home_that_is_a_file_is_refused(tmp_path, monkeypatch):

@@ -36,7 +36,7 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: _Function) -> _Function:
     """Compile on first use, for calls from Python. The call releases the GIL."""
     dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
-    dispatcher._cache = _HomeCache(function.__name__)
+    dispatcher._cache = _HomeCache(f"{function.__module__.rpartition('.')[2]}.{function.__name__}")
     return cast("_Function", dispatcher)
 
 

@@ -1,6 +1,6 @@
 """Every use of Prefect beyond its public interface.
 
-tests/server/test_internals.py checks each one, and that there is no other. Each function imports
+The tests check that each is still there, and that there is no other. Each function imports
 what it needs, since a run's process must not pay for the server's modules.
 """
 

@@ -12,7 +12,7 @@ from starlette.routing import Route
 from knnflow.errors import KnnflowError
 from knnflow.report.redrawing import current_page
 from knnflow.server.password import has_password
-from knnflow.server.states import LINE_LABEL
+from knnflow.server.states import LINEAGE_LABEL
 from knnflow.store.lineage import Lineage
 from knnflow.store.run import Run
 
@@ -68,5 +68,5 @@ async def _lineage_of_flow_run(request: Request) -> Lineage | None:
             f"{request.base_url}api/flow_runs/{request.path_params['flow_run']}",
             headers={"Authorization": request.headers["authorization"]},
         )
-    folder = answer.json().get("labels", {}).get(LINE_LABEL)
+    folder = answer.json().get("labels", {}).get(LINEAGE_LABEL)
     return Lineage(Path(folder)) if folder else None

@@ -1,7 +1,7 @@
 """A flow run's state in Prefect, which must agree with the store.
 
 The two cannot change in one step, and the UI forces a cancellation or a pause at any moment. So
-the store decides: a flow run is named by its run's id and labelled with its line's folder, and
+the store decides: a flow run is named by its run's id and labelled with its lineage's folder, and
 whoever ends it early first looks whether that run was stored.
 """
 
@@ -21,7 +21,7 @@ from knnflow.store.run import Run
 from knnflow.store.summary import RunSummary
 
 FLOW_NAME = "knnflow-train"
-LINE_LABEL = "knnflow.line"
+LINEAGE_LABEL = "knnflow.lineage"
 UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
 CANCELLED = "It was cancelled before it stored a model, so the live model is as it was."
 
@@ -49,9 +49,9 @@ def state_of(summary: RunSummary, remark: str = "") -> State[Any]:
 
 def stored_state(flow_run: FlowRun) -> State[Any] | None:
     """The state that the store implies for an interrupted flow run, if that got so far."""
-    if line := flow_run.labels.get(LINE_LABEL):
+    if lineage := flow_run.labels.get(LINEAGE_LABEL):
         with suppress(StoreError):
-            summary = RunSummary.of(Run(Path(str(line), flow_run.name)))
+            summary = RunSummary.of(Run(Path(str(lineage), flow_run.name)))
             if summary.status == "promoted" or summary.reasons:
                 return state_of(summary, "It had been stored before it could be stopped.")
     return None
