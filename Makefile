@@ -1,17 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
+PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # The strict editable install links each file, so a folder with a new file needs a reinstall.
 FOLDERS := $(shell find src/knnflow flows tasks config -type d -not -name __pycache__)
 
-.PHONY: train test lint bench lock
+.PHONY: train test test-oldest lint bench lock
 
 train: .venv/installed  ## Train on the built-in breast cancer table
 	@$(BIN)/knnflow train
 
 test: .venv/installed .venv/extra-dev  ## Run the tests
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/$(PYTEST)
+
+test-oldest:  ## Run the tests on the oldest versions that pyproject.toml allows
+	$(PYTHON) -m venv --clear build/oldest
+	build/oldest/bin/python -m pip install --quiet uv
+	build/oldest/bin/uv pip compile --quiet --resolution lowest-direct --only-binary :all: \
+		--python build/oldest/bin/python --extra dask pyproject.toml > build/oldest/versions.txt
+	build/oldest/bin/uv pip install --quiet --python build/oldest/bin/python \
+		--compile-bytecode --requirements build/oldest/versions.txt ".[test]"
+	build/oldest/bin/$(PYTEST)
 
 lint: .venv/installed .venv/extra-dev  ## Check style, types and the direction of imports
 	$(BIN)/ruff check

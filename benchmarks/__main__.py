@@ -17,6 +17,7 @@ ALL = (
     "promotion",
     "monitoring",
     "faults",
+    "scheduling",
 )
 
 # A setting that holds OpenBLAS to old instructions would slow the peers, and knnflow hardly at all.
