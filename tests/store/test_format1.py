@@ -43,6 +43,8 @@ def test_a_new_run_is_judged_against_it_and_can_be_rolled_back(cli, store):
     table = pd.read_csv(FIXTURE / "table.csv")
     table.replace({"diagnosis": {"M": "B", "B": "M"}}).to_csv("swapped.csv", index=False)
     assert cli("retrain", "swapped.csv").status == 3
-    new = cli("retrain", FIXTURE / "table.csv", "--force", "--json").json["run_id"]
+    # Its grid ends at k = 5, too few neighbours to place a threshold for its sensitivity.
+    wider = "--set=search.k=[3,5,45]"
+    new = cli("retrain", FIXTURE / "table.csv", wider, "--json").json["run_id"]
     assert cli("compare", old, new).status == 0
     assert cli("rollback", "--json").json["run_id"] == old

@@ -7,10 +7,10 @@ import numpy as np
 
 from knnflow.config.training import Search, Settings
 from knnflow.errors import InputError, cell, listing
-from knnflow.evaluation.folds import Fold, are_representative, split
+from knnflow.evaluation.folds import Fold, are_representative, share_of, split
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.search.criteria import scores_for
-from knnflow.evaluation.search.grid import FOREST_CLASSES, PLAIN_AXES, SPACES
+from knnflow.evaluation.search.grid import FOREST_CLASSES, PLAIN_AXES, SPACES, Grid
 from knnflow.model.cases import fewest_values, mostly_missing
 from knnflow.model.conformal import cases_needed
 from knnflow.model.decision import Policy
@@ -20,11 +20,11 @@ from knnflow.model.targets import Labels, Target
 ALL_REPEATS_ROWS = 1_000
 FULL_GRID_ROWS = 3_000
 SCREENING_ROWS = 1_500
-SHORTLIST = 3
-SEARCH_CASES = 4_000
+SHORTLIST = 2
+SEARCH_CASES = 10_000
 HELD_OUT_CASES = 10_000
 
-_POSITIVE_CASES = 1_000
+_POSITIVE_CASES, _SMOOTH_K = 1_000, 15
 _FIXED_K, _SEARCHABLE_PATIENTS = 3, 3
 
 
@@ -42,6 +42,12 @@ class Plan:
     policy: Policy
     shortcuts: bool
     notes: tuple[str, ...] = ()
+
+    @property
+    def screens(self) -> bool:
+        """Whether the linear spaces are first tried on a sample."""
+        searches = {setup.searched for setup in Grid.of(self.search).linear.setups}
+        return self.shortcuts and len(searches) > SHORTLIST
 
     def search_folds(self, sample: Sample) -> list[Fold]:
         limit = max(SEARCH_CASES, self._rows_for_sensitivity(sample)) if self.shortcuts else None
@@ -90,7 +96,7 @@ def plan_search(sample: Sample, settings: Settings, folds: list[Fold] | None = N
     if plan.count < 2:
         raise InputError("Folds need at least two patients, but there is only one sample.")
     if plan.shortcuts or plan.repeats < asked.repeats:
-        plan = plan.noting(_shortcuts_note(plan, rows))
+        plan = plan.noting(_shortcuts_note(plan, sample))
     return _with_possible_k(
         plan, min(len(fold.train) for fold in folds or plan.search_folds(sample))
     )
@@ -122,6 +128,11 @@ def plan_training(sample: Sample, settings: Settings) -> Plan:
             f"Rows that have under half as many values as most: {sparse:,}. The model gives no "
             "answer for such a case, in the scores as in `predict`."
         )
+    if settings.min_sensitivity and (most := max(plan.search.k or [_SMOOTH_K])) < _SMOOTH_K:
+        plan = plan.noting(
+            f"With at most {most} neighbours many cases get no vote, so the threshold may have to "
+            "call nearly all of them positive. Add a larger k, or leave search.k unset."
+        )
     if labels and patients.min() < _SEARCHABLE_PATIENTS:
         return _fixed(plan).noting(
             f"Class {rarest} has only {patients.min()} patients, too few for inner folds, "
@@ -151,18 +162,19 @@ def _suited(search: Search, target: Target) -> Search:
 
 
 def _affordable(repeats: int, rows: int) -> int:
-    return min(repeats, math.ceil(repeats * ALL_REPEATS_ROWS / rows))
+    return max(min(repeats, repeats * ALL_REPEATS_ROWS // rows), 1)
 
 
-def _shortcuts_note(plan: Plan, rows: int) -> str:
-    done = f"the folds were dealt {'once' if plan.repeats == 1 else f'{plan.repeats} times'}"
-    if plan.shortcuts:
-        done += (
-            f", the linear spaces were screened on a sample so that only their best {SHORTLIST} "
-            "setups met the whole table, and the number of held-out rows was capped"
+def _shortcuts_note(plan: Plan, sample: Sample) -> str:
+    done = [f"the folds were dealt {'once' if plan.repeats == 1 else f'{plan.repeats} times'}"]
+    if plan.screens:
+        done.append(
+            f"only the {SHORTLIST} linear setups that did best on a sample were tried on all"
         )
+    if plan.shortcuts and share_of(sample.target, HELD_OUT_CASES) < 1:
+        done.append("the number of held-out rows was capped")
     return (
-        f"With {rows:,} rows, {done}. The model keeps every row. "
+        f"With {len(sample):,} rows, {', and '.join(done)}. The model keeps every row. "
         "Set search.full=true for the whole search."
     )
 

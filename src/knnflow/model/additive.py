@@ -14,7 +14,8 @@ from knnflow.model.ridge import fit_ridge
 from knnflow.model.targets import Target
 from knnflow.neighbors.interpolation import UNUSED, Curves, Knots
 
-_ROWS, _FEATURES = 30_000, 400
+_ROWS = 30_000
+_FEATURES = (100, 400)  # One for every three rows, within these bounds: the cost is their cube.
 _WAVES = np.arange(1, 6)
 _RANK_SHARE = 0.75  # Waves run over the ranks, mixed with the values so that tails can bend too.
 
@@ -112,7 +113,7 @@ def _features(table: Located, used: Bools) -> tuple[Curves, Ints, Ints, Floats]:
     )
     priors = _PRIORS[kinds] / np.maximum(curve, 1) ** 2 * _SIGNAL / used.sum()
     kept = np.arange(len(entry))
-    if len(entry) > _FEATURES:
+    if len(entry) > (most := int(np.clip(len(table.target) // 3, *_FEATURES))):
         stretches = np.flatnonzero(np.diff(leaders, prepend=-1))
         stretch = stretches.searchsorted(entry)
         pulls = np.column_stack(
@@ -123,7 +124,7 @@ def _features(table: Located, used: Bools) -> tuple[Curves, Ints, Ints, Floats]:
         )
         sizes = np.add.reduceat(table.counts[:, None] * heights**2, stretches)
         promise = pulls[stretch, curve] / (sizes[stretch, curve] + 4 / priors)
-        kept = np.sort(np.argsort(-promise, kind="stable")[:_FEATURES])
+        kept = np.sort(np.argsort(-promise, kind="stable")[:most])
     places = np.full(heights.size, UNUSED)
     places[entry[kept] * heights.shape[1] + curve[kept]] = np.arange(len(kept))
     return Curves(heights, places[names]), kinds[kept], owners[entry[kept]], priors[kept]

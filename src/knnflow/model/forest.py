@@ -13,7 +13,9 @@ from knnflow.model.targets import Target
 from knnflow.neighbors.growing import BINS, Trees, grow_trees
 from knnflow.neighbors.interpolation import UNUSED, Curves
 
-_TREES = 100
+TREES, SEARCH_TREES = 128, 48
+"""A search's many forests only have to rank candidates, and their errors average out."""
+
 _CATEGORY_PRIOR = 10  # A category is drawn towards the average, as if by this many rows.
 
 
@@ -29,12 +31,12 @@ class ForestSpace:
 
 
 def fit_forest_space(
-    table: Located, used: Bools, positions: Floats, target: Target, jobs: int
+    table: Located, used: Bools, positions: Floats, target: Target, trees: int, jobs: int
 ) -> ForestSpace:
     """The trees draw on all training rows, whose `positions` and `target` are given."""
     places = np.where(used, used.cumsum() - 1, UNUSED)[table.knots.owners]
     bins = Curves(_bins(table)[:, None], places[:, None])
-    return ForestSpace(bins, grow_trees(bins.apply(positions), target.electorate, _TREES, jobs))
+    return ForestSpace(bins, grow_trees(bins.apply(positions), target.electorate, trees, jobs))
 
 
 def _bins(table: Located) -> Floats:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from knnflow.model.cases import Floats, Ints
 from knnflow.model.targets import Labels, Target
 
-_STEPS = 5
+_STEPS = 4
 _CONVICTION = 2.0  # A factor is drawn towards 1, as if by this many coefficients.
 _LEAST_NOISE = 1e-4  # Of the amounts' variance.
 _FLAT = 1e6  # The intercept's prior variance.

@@ -5,7 +5,7 @@ import numpy as np
 from knnflow.config.settings import Distance
 from knnflow.model.additive import Located, locate
 from knnflow.model.cases import Column, Floats, Ints
-from knnflow.model.forest import ForestSpace, fit_forest_space
+from knnflow.model.forest import TREES, ForestSpace, fit_forest_space
 from knnflow.model.lazy import lazy
 from knnflow.model.linear import LinearSpaces, Projection
 from knnflow.model.risk import fit_risk_space
@@ -23,9 +23,15 @@ class SpaceFitter:
     """Fits the spaces that share a scaler. `scaled` holds the training rows, as it scales them."""
 
     def __init__(
-        self, scaler: Scaler | Knots, scaled: Floats, columns: tuple[Column, ...], target: Target
+        self,
+        scaler: Scaler | Knots,
+        scaled: Floats,
+        columns: tuple[Column, ...],
+        target: Target,
+        trees: int = TREES,
     ) -> None:
         self._scaler, self._scaled, self._columns, self._target = scaler, scaled, columns, target
+        self._trees = trees
         self._linear: dict[bytes, LinearSpaces] = {}
 
     def fit(self, space: str, read: Ints, jobs: int) -> Space:
@@ -40,7 +46,7 @@ class SpaceFitter:
         used = is_read[self._scaler.columns]
         if space == "risk":
             return fit_risk_space(self._located, used)
-        return fit_forest_space(self._located, used, self._scaled, self._target, jobs)
+        return fit_forest_space(self._located, used, self._scaled, self._target, self._trees, jobs)
 
     @lazy
     def _located(self) -> Located:

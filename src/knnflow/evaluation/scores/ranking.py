@@ -8,6 +8,7 @@ import numpy as np
 from knnflow.evaluation.scores import intervals
 from knnflow.evaluation.scores.outcomes import ClassOutcomes
 from knnflow.evaluation.scores.summary import Estimate
+from knnflow.evaluation.search.criteria import concordance
 from knnflow.model.cases import Bools, Floats, Ints
 
 
@@ -46,13 +47,9 @@ def _blocks(outcomes: ClassOutcomes, members: Bools) -> Ints | None:
 
 def _area(chances: Floats, members: Bools, blocks: Ints) -> tuple[float, Floats]:
     """The share of pairs within a block that are ranked rightly, and each entry's influence."""
-    keys = np.round(chances, 12) + 2 * blocks  # Chances span at most 1, so one sort serves all.
-    influences, sizes = np.empty(len(keys)), np.bincount(blocks)
+    influences = np.empty(len(chances))
     for side, sign in ((~members, -1), (members, 1)):
-        own, places, others = keys[side], blocks[side], np.sort(keys[~side])
-        rivals = sizes - np.bincount(places, minlength=len(sizes))
-        below = (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / 2
-        beaten, met = below - (rivals.cumsum() - rivals)[places], rivals[places]
+        beaten, met = concordance(chances, side, blocks)
         share = beaten.sum() / met.sum()
         influences[side] = sign * (beaten - met * share) / met.sum()
     return float(share), influences

@@ -37,10 +37,11 @@ def f1(shares: Floats, winners: Ints, truth: Labels) -> Floats:
 def roc_auc(shares: Floats, winners: Ints, truth: Labels) -> Floats:
     candidates = np.repeat(np.arange(len(shares)), len(truth.codes))
     codes = np.tile(truth.codes, len(shares))
-    areas = [
-        ratio(*concordance(shares[..., code].ravel(), codes == code, candidates))
-        for code in scored_classes(truth)
-    ]
+    areas = []
+    for code in scored_classes(truth):
+        pairs = concordance(shares[..., code].ravel(), codes == code, candidates)
+        own = candidates[codes == code]
+        areas.append(ratio(*(np.bincount(own, count, len(shares)) for count in pairs)))
     return np.column_stack(areas)
 
 
@@ -100,18 +101,15 @@ def brier_range(classes: int) -> int:
 
 
 def concordance(chances: Floats, is_member: Bools, blocks: Ints) -> tuple[Floats, Ints]:
-    """In each block, the (member, other) pairs in the right order, and all pairs. A tie is half."""
-    count = blocks.max() + 1
-    # Chances lie within 0 to 1, so one sort can serve every block.
-    keys = np.round(chances, 12) + 2 * blocks
+    """How many others of its block each member ranks above, and meets. A tie counts half."""
+    keys = np.round(chances, 12) + 2 * blocks  # Chances span at most 1, so one sort serves all.
     others, members, own = np.sort(keys[~is_member]), keys[is_member], blocks[is_member]
-    sizes = np.bincount(blocks[~is_member], minlength=count)
+    sizes = np.bincount(blocks[~is_member], minlength=blocks.max() + 1)
     below = (others.searchsorted(members, "left") + others.searchsorted(members, "right")) / 2
-    right = np.bincount(own, below - (sizes.cumsum() - sizes)[own], minlength=count)
-    return right.astype(float), sizes * np.bincount(own, minlength=count)
+    return below - (sizes.cumsum() - sizes)[own], sizes[own]
 
 
-def ratio(part: Floats, whole: Ints) -> Floats:
+def ratio(part: Floats, whole: Ints | Floats) -> Floats:
     return np.asarray(part / np.where(whole > 0, whole, np.nan))
 
 

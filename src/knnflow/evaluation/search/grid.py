@@ -95,6 +95,13 @@ class Grid:
         )
         return replace(self, setups=tuple(setups))
 
+    @property
+    def linear(self) -> "Grid":
+        """Without the steady spaces, which are few and are never screened out."""
+        return replace(
+            self, setups=tuple(s for s in self.setups if s.view.space not in STEADY_SPACES)
+        )
+
     @cached_property
     def views(self) -> list[View]:
         return list(dict.fromkeys(setup.view for setup in self.setups))

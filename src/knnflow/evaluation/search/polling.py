@@ -6,19 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.config.settings import Distance, VoteTies
+from knnflow.config.settings import Distance, VoteTies, Weights
 from knnflow.evaluation.folds import Fold
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.search.criteria import criteria
 from knnflow.evaluation.search.grid import Grid, Setup
 from knnflow.model.cases import Cases, Floats
+from knnflow.model.forest import SEARCH_TREES
 from knnflow.model.panel import Ballots
 from knnflow.model.recipe import Member, Recipe, View
 from knnflow.model.scaling import fit_scalers, scaling_of
 from knnflow.model.selection import select_features
 from knnflow.model.spaces import Space, SpaceFitter, build_index, snapped
 from knnflow.model.targets import Target
-from knnflow.neighbors import Neighbourhood, Votes
+from knnflow.neighbors import Neighbourhood
 from knnflow.neighbors.forest import ForestNeighbourhood
 
 _SHARES_AT_ONCE = 4_000_000
@@ -40,16 +41,22 @@ class Poll:
     vote_ties: VoteTies
     tally: Floats
 
-    def estimates(self, recipe: Recipe) -> Floats:
-        """Shape (held-out rows, outputs)."""
-        return self.target.read(self._votes(recipe).shares[0, 0])[:, : self.target.outputs]
+    def estimates(self, recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Floats]]:
+        """Each of shape (held-out rows, outputs). Those that differ only in k share one count."""
+        alike: dict[tuple[View, Distance, Weights], list[Recipe]] = {}
+        for recipe in sorted(recipes, key=lambda recipe: recipe.k):
+            alike.setdefault((recipe.view, recipe.distance, recipe.weights), []).append(recipe)
+        for (view, distance, weights), own in alike.items():
+            votes = self.hoods[view][distance].vote([recipe.k for recipe in own], [weights])
+            yield from zip(
+                own, self.target.read(votes.shares[0])[..., : self.target.outputs], strict=True
+            )
 
     def ballots(self, members: Sequence[Member]) -> Ballots:
-        return Ballots.blended(members, [self._votes(member) for member in members], self.target)
-
-    def _votes(self, recipe: Recipe) -> Votes:
-        hood = self.hoods[recipe.view][recipe.distance]
-        return hood.vote([recipe.k], [recipe.weights], self.vote_ties)
+        votes = [
+            self.hoods[m.view][m.distance].vote([m.k], [m.weights], self.vote_ties) for m in members
+        ]
+        return Ballots.blended(members, votes, self.target)
 
 
 def poll(sample: Sample, fold: Fold, grid: Grid, jobs: int) -> Poll:
@@ -76,7 +83,9 @@ def _neighbourhoods(
     scalers = fit_scalers(selected.take(train), selection, grid.views)
     for scaling, alike in itertools.groupby(grid.setups, lambda s: scaling_of(s.view.space)):
         scaled, found = scalers[scaling].apply(selected.values), {}
-        fitter = SpaceFitter(scalers[scaling], scaled[train], selected.columns, target)
+        fitter = SpaceFitter(
+            scalers[scaling], scaled[train], selected.columns, target, SEARCH_TREES
+        )
         for view, setups in itertools.groupby(alike, lambda setup: setup.view):
             read = selection.read_by([view])
             if (key := (view.space, len(read))) not in found:  # Two minimums may keep the same.

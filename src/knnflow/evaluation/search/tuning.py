@@ -46,8 +46,8 @@ def tune(sample: Sample, plan: Plan, workers: Workers, folds: list[Fold] | None 
     """Choose a panel on held-out rows, and learn from its held-out votes how to answer."""
     folds = folds or plan.search_folds(sample)
     grid, screening = Grid.of(plan.search), None
-    if plan.shortcuts and len({setup.searched for setup in _linear(grid).setups}) > SHORTLIST:
-        screening = _compare(sample, _screening_folds(sample, plan), _linear(grid), workers)[0]
+    if plan.screens:
+        screening = _compare(sample, _screening_folds(sample, plan), grid.linear, workers)[0]
         grid = _shortlist(grid, screening)
     leaderboard, polls = _compare(sample, folds, grid, workers)
     once, truths = first_pass(folds), [sample.target.take(fold.test) for fold in folds]
@@ -76,11 +76,6 @@ def _compare(
     grid = grid.within(min(len(fold.train) for fold in folds))
     polls = workers.map(poll, sample, folds, grid)
     return Leaderboard(grid.recipes, grid.search.score, [each.tally for each in polls]), polls
-
-
-def _linear(grid: Grid) -> Grid:
-    """The part of the grid that is screened. The risk and forest spaces always go on."""
-    return replace(grid, setups=tuple(s for s in grid.setups if s.view.space not in STEADY_SPACES))
 
 
 def _screening_folds(sample: Sample, plan: Plan) -> list[Fold]:
