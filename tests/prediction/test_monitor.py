@@ -64,15 +64,15 @@ def test_a_doubled_rate_of_events_is_an_alert_that_reaches_the_webhook(month_of)
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
-        (lambda ages: ages.to_numpy()[::-1], "lost most of its link"),
-        (lambda _: 60, "hardly varies"),
+        (lambda cells: cells.to_numpy()[::-1], "lost most of its link"),
+        (lambda _: 5, "hardly varies"),
     ],
 )
 def test_a_dead_predictor_is_named(month_of, fault, words):
     month = ward(500, seed=1, first_id=1000)
-    alerts = month_of(month.assign(age=fault(month["age"]))).alerts
+    alerts = month_of(month.assign(lactate=fault(month["lactate"]))).alerts
     [alert] = [alert for alert in alerts if alert.startswith("Column")]
-    assert ("'age'" in alert, words in alert) == (True, True)
+    assert ("'lactate'" in alert, words in alert) == (True, True)
 
 
 def test_amounts_have_a_track_record_too(cli, stay_store):
