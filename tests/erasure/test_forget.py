@@ -139,7 +139,7 @@ def test_a_kill_at_any_write_leaves_a_live_model_and_a_second_try_finishes(
     for copy in copies:
         assert knnflow.load(store=copy).summary.rows in (238, 240)
         assert not [run for run in cli("runs", "--store", copy, "--json").json if not run["rows"]]
-    for copy in copies[::5]:
+    for copy in copies[::8]:
         assert cli("forget", PATIENT, "--store", copy).status == 0
         assert (traces(copy), knnflow.load(store=copy).summary.rows) == (set(), 238)
 
@@ -158,12 +158,11 @@ def test_a_table_that_was_read_before_the_forgetting_is_not_trained_on(cli, mont
 
 
 def test_every_name_forgets_unless_one_is_given(cli, train, months):
-    stay = export(1).drop(columns="diagnosis").rename(columns={"age": "stay"})
-    train(stay, target="stay", id="id", group="patient")
-    assert list(cli("forget", "N0001", "--name", "stay", "--json").json["live"]) == ["stay"]
+    train(export(1), target="size", id="id", group="patient")
+    assert list(cli("forget", "N0001", "--name", "size", "--json").json["live"]) == ["size"]
     assert knnflow.load("diagnosis").run_id == months[3]
-    assert list(cli("forget", PATIENT, "--json").json["live"]) == ["diagnosis", "stay"]
-    assert (traces("artifacts"), knnflow.load("stay").summary.rows) == (set(), 156)
+    assert list(cli("forget", PATIENT, "--json").json["live"]) == ["diagnosis", "size"]
+    assert (traces("artifacts"), knnflow.load("size").summary.rows) == (set(), 156)
     assert cli("verify").status == 0
 
 

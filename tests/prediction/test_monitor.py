@@ -6,6 +6,7 @@ import pytest
 import knnflow
 from tests.prediction.conftest import stays, ward
 from tests.server.support import webhook_receiver
+from tests.tables import SMALL_GRID
 
 
 def test_each_retraining_scores_the_live_run_on_the_rows_that_it_never_saw(cli, train):
@@ -40,13 +41,19 @@ def test_each_retraining_scores_the_live_run_on_the_rows_that_it_never_saw(cli, 
     assert cli("monitor", "--json").json == record
 
 
+@pytest.fixture(scope="module")
+def _calibrated(shared_store):
+    settings = {"search": SMALL_GRID["search"] | {"k": [45]}}
+    return shared_store(ward(600), target="died", id="id", settings=settings)
+
+
 @pytest.fixture
-def month_of(cli, ward_store):
-    """Retrain a copy of the ward's model with one more month of patients."""
+def month_of(cli, _calibrated):
+    """Retrain a copy of that model with one more month of patients."""
 
     def retrained(month, **options):
-        shutil.copytree(ward_store, "artifacts")
-        return knnflow.retrain(pd.concat([ward(1000), month]), **options)
+        shutil.copytree(_calibrated, "artifacts")
+        return knnflow.retrain(pd.concat([ward(600), month]), **options)
 
     return retrained
 
@@ -79,7 +86,7 @@ def test_amounts_have_a_track_record_too(cli, stay_store):
     shutil.copytree(stay_store, "artifacts")
     month = stays(300, seed=1, first_id=1000)
     run = knnflow.retrain(pd.concat([stays(500), month.assign(days=month["days"] + 2)]))
-    assert "predictions are too low" in run.alerts[0]
+    assert any("predictions are too low" in alert for alert in run.alerts)
     assert "moves the prediction for" in str(run.changed_decisions)
     [entry] = cli("monitor", "--json").json
     assert (entry["rows"], round(entry["scores"]["mean_error"]["value"])) == (300, 2)

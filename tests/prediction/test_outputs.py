@@ -107,7 +107,7 @@ def test_amounts_are_written_with_their_intervals_longest_first(cli, stay_store,
     table = pd.read_csv("out.csv")
     assert list(table) == ["id", "prediction", "low", "high", "flags", "run_id"]
     ids = table.sort_values("prediction", ascending=False)["id"].tolist()
-    assert pd.read_excel("out.xlsx")["id"].tolist() == ids
+    assert pd.read_excel("out.xlsx", engine="openpyxl")["id"].tolist() == ids
     assert [text for text in Page(workplace / "out.html").texts if text in ids] == ids
 
 

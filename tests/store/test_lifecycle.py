@@ -94,7 +94,7 @@ def test_training_replaces_a_damaged_live_run(train, three):
 @pytest.mark.parametrize(
     ("name", "before", "after", "message"),
     [
-        ("held_out.csv", b",M,M,1,1,", b",M,B,1,0,", "held-out predictions give"),
+        ("held_out.csv", b'"M","M",1,1,', b'"M","B",1,0,', "held-out predictions give"),
         ("model.json", b'"slope": ', b'"slope": 1', "no longer gives the predictions"),
     ],
 )

@@ -28,13 +28,14 @@ from knnflow.model.predictor import Predictor, Rule
 from knnflow.model.targets import Labels
 from knnflow.report.page import run_report
 from knnflow.store import evidence_files as evidence
-from knnflow.store.details import ScoresRecord, TableRecord
+from knnflow.store.details import ScoresRecord
 from knnflow.store.held_out_file import HELD_OUT, held_out_csv, read_held_out
 from knnflow.store.identifiers import Identifiers
 from knnflow.store.lineage import new_run_id
 from knnflow.store.model_files import model_files, read_model
 from knnflow.store.records import FORMAT, Manifest, installed_versions
 from knnflow.store.run import REPORT, Run, sealed
+from knnflow.store.table_record import TableRecord
 
 
 def successor(live: Run, gone: Bools | None) -> tuple[Manifest, dict[str, bytes]]:
@@ -48,7 +49,8 @@ def successor(live: Run, gone: Bools | None) -> tuple[Manifest, dict[str, bytes]
     old, kept = read_model(stored), np.flatnonzero(~gone)
     identifiers = everyone.take(kept)
     sample = _remaining(old, kept, identifiers.groups)
-    tuning, predictor = _fitted(sample, load_settings(live.manifest.todays_settings), old.rule)
+    settings = load_settings(live.manifest.todays_settings)
+    tuning, predictor = _fitted(sample, settings, old.rule)
     reference = _reference(evidence.read_reference(stored, old.target), everyone, gone, sample)
     scores, held_out = _scores(live, identifiers.row_numbers)
     files = {
@@ -61,7 +63,7 @@ def successor(live: Run, gone: Bools | None) -> tuple[Manifest, dict[str, bytes]
         HELD_OUT: held_out,
         "replay.npz": evidence.replay_file(predictor),
     }
-    manifest = _manifest(live.manifest, sample, predictor, scores)
+    manifest = _manifest(live.manifest, settings, sample, predictor, scores)
     report = run_report(Run(live.path.with_name(manifest.run_id), sealed(manifest, files)))
     return manifest, files | {REPORT: report}
 
@@ -137,7 +139,7 @@ def _scores(live: Run, row_numbers: Ints) -> tuple[ScoresRecord, bytes]:
 
 
 def _manifest(
-    old: Manifest, sample: Sample, predictor: Predictor, scores: ScoresRecord
+    old: Manifest, settings: Settings, sample: Sample, predictor: Predictor, scores: ScoresRecord
 ) -> Manifest:
     created, used = datetime.now(UTC), {column.name for column in predictor.columns}
     run_id = new_run_id(created)
@@ -159,7 +161,7 @@ def _manifest(
         "members": list(predictor.members),
         "scores": scores.assessment.performance.scores,
         "notes": [note],
-        "settings": old.todays_settings,
+        "settings": settings.portable(),
         # No table matches this, so the next training is a whole one.
         "content_sha256": hashlib.sha256(run_id.encode()).hexdigest(),
         "versions": installed_versions(),

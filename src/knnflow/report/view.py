@@ -12,13 +12,14 @@ from knnflow.evaluation.monitoring.checkup import Checkup
 from knnflow.evaluation.scores.outcomes import AnyOutcomes
 from knnflow.model.cases import Ints
 from knnflow.model.predictor import Predictor
-from knnflow.store.details import CHANGES, ChangesRecord, ScoresRecord, TableRecord
+from knnflow.store.details import CHANGES, ChangesRecord, ScoresRecord
 from knnflow.store.held_out_file import HELD_OUT, read_held_out
 from knnflow.store.identifiers import Identifiers
 from knnflow.store.lineage import Lineage
 from knnflow.store.model_files import read_model
 from knnflow.store.records import Change, Manifest
 from knnflow.store.run import Run
+from knnflow.store.table_record import TableRecord
 from knnflow.store.training import Training
 
 

@@ -1,10 +1,7 @@
-"""The JSON documents of a run that listings do not need: its table, scores and changes."""
+"""The JSON documents of a run that listings do not need: its scores and its changes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pydantic import Field
-
-from knnflow.dataset.spec import TableSpec
 from knnflow.evaluation.scores.summary import Assessment, Performance, ScoreChange, score_changes
 from knnflow.model.recipe import Member
 from knnflow.store.records import Manifest, Record
@@ -15,27 +12,6 @@ if TYPE_CHECKING:
 CHANGES = "changes.json"
 
 _SHIFTS_KEPT, _SMALLEST_SHIFT = 8, 0.005
-
-
-class ColumnRecord(Record):
-    """`correlation` and `selected`, the share of folds that kept it, are None for a non-feature."""
-
-    name: str
-    role: str
-    type: str
-    missing: int
-    reason: str
-    correlation: float | None
-    selected: float | None
-
-
-class TableRecord(Record):
-    class_counts: dict[str, int]
-    left_out: dict[str, int]
-    leaks: list[str]
-    columns: list[ColumnRecord]
-    spec: TableSpec
-    pandera_schema: dict[str, Any] = Field(default_factory=dict)
 
 
 class ScoresRecord(Record):

@@ -18,7 +18,6 @@ from knnflow.evaluation.fingerprints import Keys, row_keys
 from knnflow.evaluation.sample import Sample
 from knnflow.model.names import key
 from knnflow.model.targets import Labels
-from knnflow.store.format1.settings import upgraded_settings
 from knnflow.store.lineage import Lineage
 from knnflow.store.records import Manifest
 from knnflow.store.run import Run
@@ -75,9 +74,8 @@ class Identity:
         """By the run's own hash or, as `retrain` would read its settings today, by theirs."""
         if run.method_sha256 == self.method:
             return True
-        stored = upgraded_settings(run.settings) if run.format == 1 else run.settings
         try:
-            return _method_hash(Settings.model_validate(stored)) == self.method
+            return _method_hash(Settings.model_validate(run.todays_settings)) == self.method
         except ValidationError:
             return False
 

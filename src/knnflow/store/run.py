@@ -16,7 +16,8 @@ from knnflow.store.format1.table import upgraded_table
 from knnflow.store.records import Manifest
 
 if TYPE_CHECKING:
-    from knnflow.store.details import ScoresRecord, TableRecord
+    from knnflow.store.details import ScoresRecord
+    from knnflow.store.table_record import TableRecord
 
 MANIFEST, SEAL, REPORT = "manifest.json", "manifest.sha256", "report.html"
 
@@ -51,7 +52,7 @@ class Run:
 
     @cached_property
     def table(self) -> "TableRecord":
-        from knnflow.store.details import TableRecord
+        from knnflow.store.table_record import TableRecord
 
         content = self.read("table.json")
         if self.manifest.format == 1:

@@ -1,14 +1,11 @@
 """All that one training produced, and how it becomes a run's manifest and files."""
 
-import platform
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from importlib.metadata import version
 
 import pandas as pd
 
-from knnflow import __version__
 from knnflow.config.training import Settings
 from knnflow.dataset.sources import Source
 from knnflow.dataset.table import Table
@@ -23,15 +20,14 @@ from knnflow.model.predictor import Predictor
 from knnflow.model.selection import Selection
 from knnflow.model.targets import Labels
 from knnflow.store import evidence_files as evidence
-from knnflow.store.details import ColumnRecord, ScoresRecord, TableRecord
+from knnflow.store.details import ScoresRecord
 from knnflow.store.held_out_file import HELD_OUT, held_out_csv
 from knnflow.store.identifiers import Identifiers
 from knnflow.store.identity import Identity
 from knnflow.store.lineage import new_run_id
 from knnflow.store.model_files import model_files
-from knnflow.store.records import Manifest, SourceRecord
-
-_LIBRARIES = ("numba", "numpy", "pandas", "pandera", "prefect", "scikit-learn")
+from knnflow.store.records import Manifest, SourceRecord, installed_versions
+from knnflow.store.table_record import ColumnRecord, TableRecord
 
 
 @dataclass(frozen=True)
@@ -127,8 +123,7 @@ class Training:
             content_sha256=self.identity.content,
             method_sha256=self.identity.method,
             details_sha256=self.identity.details,
-            versions={"knnflow": __version__, "python": platform.python_version()}
-            | {library: version(library) for library in _LIBRARIES},
+            versions=installed_versions(),
         )
 
     def files(self) -> dict[str, bytes]:
