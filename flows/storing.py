@@ -18,10 +18,10 @@ from knnflow.dataset.table import Table
 from knnflow.server import states
 from knnflow.store.identity import refuse_another_table
 from knnflow.store.lineage import Lineage, new_run_id
+from knnflow.store.new_run import NewRun
 from knnflow.store.precedent import lineage_name, refuse_forgotten
 from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
-from knnflow.store.training import Training
 from knnflow.tasks.persist import check_promotion, persist
 
 _PAUSE_POLL_SECONDS = 1
@@ -59,11 +59,11 @@ def claimed_lineage(store: Store, settings: Settings, table: Table) -> Iterator[
         yield lineage
 
 
-def judge_and_store(trained: Training, lineage: Lineage, jobs: int) -> RunSummary:
+def judge_and_store(trained: NewRun, lineage: Lineage, jobs: int) -> RunSummary:
     """Check the model for promotion and store it, unless the flow run was cancelled or paused."""
     client, flow_run = current()
     # Were Prefect to look inside, it would link every task to the last two in its graph.
-    whole, after = cast(Training, opaque(trained)), [trained.predictor, trained.held_out]
+    whole, after = cast(NewRun, opaque(trained)), [trained.predictor, trained.held_out]
     while True:
         with lineage.changing():
             verdict = check_promotion(whole, lineage, jobs, wait_for=after)

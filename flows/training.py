@@ -18,10 +18,10 @@ from knnflow.flows.storing import claimed_lineage, judge_and_store, new_id, run_
 from knnflow.server.states import FLOW_NAME
 from knnflow.store.identity import Identity, earlier_outcome
 from knnflow.store.kept_threshold import keeping_threshold
+from knnflow.store.new_run import NewRun
 from knnflow.store.precedent import recall_from
 from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
-from knnflow.store.training import Training
 from knnflow.tasks.data import download, encode, validate
 from knnflow.tasks.evaluate import evaluate_grid, score_nested, score_split
 from knnflow.tasks.fit import fit_model, fit_scaler, select_features
@@ -55,7 +55,7 @@ def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool
         scaler = fit_scaler(sample, selected, tuning)
         predictor = fit_model(sample, selected, scaler, tuning, plan, workers.jobs)
 
-        trained = Training(
+        trained = NewRun(
             settings=settings,
             sources=sources,
             table=table,

@@ -9,33 +9,33 @@ from knnflow.report.page import render
 from knnflow.report.view import RunView
 from knnflow.store.details import CHANGES, ChangesRecord
 from knnflow.store.lineage import Lineage
+from knnflow.store.new_run import NewRun
 from knnflow.store.run import REPORT
 from knnflow.store.summary import RunSummary
-from knnflow.store.training import Training
 from knnflow.store.verdict import verdict_on
 from knnflow.tasks.step import step
 
 
 @step("Check for promotion")
-def check_promotion(training: Training, lineage: Lineage, jobs: int = 1) -> Verdict:
+def check_promotion(new_run: NewRun, lineage: Lineage, jobs: int = 1) -> Verdict:
     """Look for evidence against making the new model live."""
-    return verdict_on(training, lineage, jobs)
+    return verdict_on(new_run, lineage, jobs)
 
 
 @step("Persist the model and metrics")
-def persist(training: Training, verdict: Verdict, lineage: Lineage) -> RunSummary:
+def persist(new_run: NewRun, verdict: Verdict, lineage: Lineage) -> RunSummary:
     """Publish the run's folder with its report, and make it live unless it is held."""
-    manifest = training.manifest(lineage.name, verdict.reasons, verdict.live, verdict.notes)
+    manifest = new_run.manifest(lineage.name, verdict.reasons, verdict.live, verdict.notes)
     manifest = manifest.model_copy(
         update={"checkup": verdict.checkup, "changed_decisions": verdict.changed_decisions}
     )
-    performance = training.scores.assessment.performance
+    performance = new_run.scores.assessment.performance
     changes = ChangesRecord.of(verdict.changes, manifest, performance) if verdict.changes else None
-    report = render(RunView.before_storing(training, manifest, changes, lineage))
-    files = training.files() | {REPORT: report} | ({CHANGES: changes.encoded()} if changes else {})
+    report = render(RunView.before_storing(new_run, manifest, changes, lineage))
+    files = new_run.files() | {REPORT: report} | ({CHANGES: changes.encoded()} if changes else {})
     run = lineage.publish(manifest, files)
     create_table_artifact(
-        markdown.leaderboard(training),
+        markdown.leaderboard(new_run),
         artifact_key(lineage.name, "leaderboard"),
         "Search scores, which chose the model and so flatter it. Quote the summary's instead.",
     )

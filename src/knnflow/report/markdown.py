@@ -7,8 +7,8 @@ from knnflow.errors import listing
 from knnflow.evaluation.scores.summary import SCORE_TITLES
 from knnflow.report import wording
 from knnflow.store.details import ScoresRecord
+from knnflow.store.new_run import NewRun
 from knnflow.store.summary import RunSummary
-from knnflow.store.training import Training
 
 _LEADERS = 20
 
@@ -37,9 +37,9 @@ def summary(run: RunSummary, scores: ScoresRecord) -> str:
     return "\n\n".join(paragraphs)
 
 
-def leaderboard(training: Training) -> list[dict[str, Any]]:
+def leaderboard(new_run: NewRun) -> list[dict[str, Any]]:
     leaders = (
-        training.grid.head(_LEADERS).round(4).rename(columns={"score": training.plan.search.score})
+        new_run.grid.head(_LEADERS).round(4).rename(columns={"score": new_run.plan.search.score})
     )
     return [{str(key): value for key, value in row.items()} for row in leaders.to_dict("records")]
 

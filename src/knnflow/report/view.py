@@ -17,10 +17,10 @@ from knnflow.store.held_out_file import HELD_OUT, read_held_out
 from knnflow.store.identifiers import Identifiers
 from knnflow.store.lineage import Lineage
 from knnflow.store.model_files import read_model
+from knnflow.store.new_run import NewRun
 from knnflow.store.records import Change, Manifest
 from knnflow.store.run import Run
 from knnflow.store.table_record import TableRecord
-from knnflow.store.training import Training
 
 
 @dataclass(frozen=True)
@@ -68,14 +68,14 @@ class RunView:
 
     @staticmethod
     def before_storing(
-        training: Training, manifest: Manifest, changes: ChangesRecord | None, lineage: Lineage
+        new_run: NewRun, manifest: Manifest, changes: ChangesRecord | None, lineage: Lineage
     ) -> "RunView":
         """The same view, without the cost of reading back what is still in memory."""
-        held_out = training.held_out
+        held_out = new_run.held_out
         data = PatientData(
-            training.table_record, training.predictor, held_out.outcomes, held_out.rows
+            new_run.table_record, new_run.predictor, held_out.outcomes, held_out.rows
         )
-        return RunView(manifest, training.scores, training.grid, changes, data, lineage)
+        return RunView(manifest, new_run.scores, new_run.grid, changes, data, lineage)
 
     def history(self) -> list[Change] | None:
         """Every change of the lineage's live run, or None if the record of them is damaged."""

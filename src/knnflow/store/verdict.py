@@ -9,46 +9,46 @@ from knnflow.store.evidence_files import read_reference
 from knnflow.store.identity import Identity
 from knnflow.store.lineage import Lineage
 from knnflow.store.model_files import read_model
+from knnflow.store.new_run import NewRun
 from knnflow.store.run import Run
-from knnflow.store.training import Training
 
 _COMPARED_FILES = ("model.json", "model.npz", "reference.json", "reference.npz")
 
 
-def verdict_on(training: Training, lineage: Lineage, jobs: int) -> Verdict:
-    new, live = _trained(training), lineage.live()
+def verdict_on(new_run: NewRun, lineage: Lineage, jobs: int) -> Verdict:
+    new, live = _trained(new_run), lineage.live()
     if live is None:
         return judge(new, None)
     try:
-        stored = _stored(live, training.identity)
+        stored = _stored(live, new_run.identity)
     except StoreError as damage:
         alone = replace(judge(new, None), live=live.run_id)
         unchecked = f"It could not be checked against the live run. {damage}"
-        if _has_other_cases(live, training):
+        if _has_other_cases(live, new_run):
             return replace(alone, reasons=[*alone.reasons, unchecked])
         return replace(alone, notes=[unchecked])
     return judge(new, stored, jobs)
 
 
-def _has_other_cases(damaged: Run, training: Training) -> bool:
+def _has_other_cases(damaged: Run, new_run: NewRun) -> bool:
     """The same cases need no check, so training again is a way to repair a run."""
     try:
-        return damaged.manifest.content_sha256 != training.identity.content
+        return damaged.manifest.content_sha256 != new_run.identity.content
     except StoreError:
         return False
 
 
-def _trained(training: Training) -> Contender:
+def _trained(new_run: NewRun) -> Contender:
     return Contender(
-        run_id=training.run_id,
-        spec=training.table.spec,
-        predictor=training.predictor,
-        sample=training.sample,
-        performance=training.scores.assessment.performance,
-        leaks=training.table.leaks,
-        method=training.identity.method,
-        relabelled=training.table.relabelled,
-        needs_approval=training.settings.promotion == "manual",
+        run_id=new_run.run_id,
+        spec=new_run.table.spec,
+        predictor=new_run.predictor,
+        sample=new_run.sample,
+        performance=new_run.scores.assessment.performance,
+        leaks=new_run.table.leaks,
+        method=new_run.identity.method,
+        relabelled=new_run.table.relabelled,
+        needs_approval=new_run.settings.promotion == "manual",
     )
 
 

@@ -31,7 +31,9 @@ from knnflow.store.table_record import ColumnRecord, TableRecord
 
 
 @dataclass(frozen=True)
-class Training:
+class NewRun:
+    """A run that has been trained and scored, and is yet to be judged and stored."""
+
     settings: Settings
     sources: tuple[Source, ...]
     table: Table
