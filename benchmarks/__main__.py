@@ -8,6 +8,7 @@ ALL = (
     "search",
     "tuning",
     "commands",
+    "extremes",
     "reading",
     "shapes",
     "cohorts",

@@ -31,14 +31,14 @@ def race(what, ours, against, theirs, repeats):
     return what, against, *times, f"{seconds['theirs'] / seconds['ours']:.2f}x"
 
 
-def predicting(what, folder, store, table, cases, repeats):
-    peer("fit", table, folder / "model.pickle")
+def predicting(what, folder, store, table, cases, repeats, job="fit", agreement=0.75):
+    peer(job, table, folder / "model.pickle")
     ours, theirs = (
         partial(knnflow, store, "predict", cases),
         partial(peer, "predict", folder / "model.pickle", cases),
     )
     one, other = (pd.read_csv(io.StringIO(run()))["prediction"] for run in (ours, theirs))
-    assert (one == other).mean() > 0.75, "two models of one table should mostly agree"
+    assert (one == other).mean() > agreement, "two models of one table should mostly agree"
     return race(what, ours, "a pickled pipeline", theirs, repeats)
 
 

@@ -30,6 +30,31 @@ def grid_search(cv, ks=KS):
     return GridSearchCV(scaled_knn(), grid, cv=cv, n_jobs=2)
 
 
+def encoded_knn():
+    """For tables with gaps and categories."""
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    columns = make_column_transformer(
+        (numbers, make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
+    return make_pipeline(columns, KNeighborsClassifier())
+
+
+def nested_search(features, labels, columns):
+    """A small grid, with the choice of each number of `columns`, scored as a careful user would."""
+    from sklearn.feature_selection import SelectKBest
+    from sklearn.model_selection import GridSearchCV, cross_val_score
+
+    model = Pipeline([("select", SelectKBest()), *scaled_knn().steps])
+    search = GridSearchCV(model, {"select__k": columns, "knn__n_neighbors": [5, 15, 45]}, n_jobs=2)
+    return cross_val_score(search, features, labels).mean(), search.fit(features, labels)
+
+
 def labelled(file):
     import pandas as pd
 
@@ -46,8 +71,20 @@ def main(job, *files):
         from sklearn.model_selection import cross_val_score
 
         print(cross_val_score(scaled_knn(), *labelled(files[0]), cv=5).mean())
-    elif job == "fit":
-        Path(files[1]).write_bytes(pickle.dumps(scaled_knn().fit(*labelled(files[0]))))
+    elif job == "nested":
+        features, labels = labelled(files[0])
+        print(nested_search(features, labels, [20, 200] if features.shape[1] > 200 else ["all"])[0])
+    elif job == "catboost":
+        from catboost import CatBoostClassifier
+
+        features, labels = labelled(files[0])
+        words = features.select_dtypes(exclude="number").fillna("missing")
+        options = {"one_hot_max_size": 100, "verbose": False, "allow_writing_files": False}
+        model = CatBoostClassifier(cat_features=list(words), thread_count=2, **options)
+        model.fit(features.assign(**words), labels)
+    elif job in ("fit", "fit-encoded"):
+        model = scaled_knn() if job == "fit" else encoded_knn()
+        Path(files[1]).write_bytes(pickle.dumps(model.fit(*labelled(files[0]))))
     else:
         import pandas as pd
 

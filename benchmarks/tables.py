@@ -71,6 +71,26 @@ def population(rows, columns=30, classes=2, seed=0):
     )
 
 
+def mixed_cohort(rows, seed=0):
+    """Fifty columns of labs, scores and categories, with gaps, and an outcome for one in eight."""
+    fixed, random = np.random.default_rng(50), np.random.default_rng(seed)
+    latent = random.normal(size=(rows, 8)) @ fixed.normal(size=(8, 50)) / 4
+    latent += random.normal(size=(rows, 50))
+    log_odds = latent[:, ::4] @ fixed.normal(0, 0.3, 13) + 0.3 * latent[:, 1] ** 2 - 3
+    log_odds += 0.5 * latent[:, 2] * (latent[:, 40] > 0)
+    columns = {f"lab{i}": np.exp(latent[:, i] / 2).round(3) for i in range(20)}
+    columns |= {f"score{i}": (50 + 10 * latent[:, i]).round() for i in range(20, 38)}
+    for i in range(38, 50):
+        levels = np.array([f"level {n}" for n in range(2 + (i - 38) ** 2 // 6)])
+        columns[f"kind{i}"] = levels[
+            np.digitize(latent[:, i], np.linspace(-2, 2, len(levels) + 1)[1:-1])
+        ]
+    table = pd.DataFrame(columns)
+    table = table.mask(random.random(table.shape) < fixed.choice([0, 0.02, 0.3], 50))
+    is_ill = random.logistic(size=rows) < log_odds
+    return table.assign(diagnosis=np.where(is_ill, "M", "B"))
+
+
 def write_csv(table, path):
     pyarrow.csv.write_csv(
         pyarrow.table(table), path, pyarrow.csv.WriteOptions(quoting_style="none")
