@@ -1,6 +1,5 @@
 import json
 import shutil
-import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,9 +15,8 @@ from knnflow.flows.schedule import deployed
 from knnflow.flows.timing import timing
 from tests.flows.serving import YEARLY, introduction, next_state, run_process, schedule, stop
 from tests.server.support import (
+    CTRL_C,
     KNNFLOW,
-    STOP,
-    WINDOWS,
     Api,
     are_gone,
     descendants,
@@ -91,7 +89,7 @@ def test_the_ui_needs_its_password_and_a_csrf_token_and_refuses_none_of_many_wri
         port = httpx.URL(told["Prefect UI"]).port
         with pytest.raises(InputError, match=f"Port {port} is in use"), deploy("iris", port):
             pass
-        stop(ui, STOP if WINDOWS else signal.SIGINT)
+        stop(ui, CTRL_C)
     assert list((home / "prefect" / "ui").rglob("index.html"))
 
 

@@ -22,9 +22,13 @@ from knnflow.neighbors import compile_kernels
 from knnflow.server import recording
 
 PATIENCE = 90 * int(os.environ.get("KNNFLOW_TEST_PATIENCE", "1"))
-KNNFLOW = ("-m", "knnflow")
 WINDOWS = os.name == "nt"
-STOP = signal.CTRL_BREAK_EVENT if WINDOWS else signal.SIGTERM
+CTRL_C = signal.CTRL_C_EVENT if WINDOWS else signal.SIGINT
+STOP = CTRL_C if WINDOWS else signal.SIGTERM
+
+# On Windows, only a process group can be sent Ctrl-C by itself, and a new one starts deaf to it.
+_LISTEN = "import ctypes; ctypes.windll.kernel32.SetConsoleCtrlHandler(None, False); " * WINDOWS
+KNNFLOW = ("-c", f"{_LISTEN}from knnflow.cli import main; main()")
 
 
 def python(*arguments, **options):
@@ -64,8 +68,8 @@ def until(condition):
     return value
 
 
-def descendants(process, module=""):
-    """The processes below this one, or only those that run a module."""
+def descendants(process, module="knnflow."):
+    """The processes below this one that run a module of knnflow's."""
     found = []
     for child in psutil.Process(process.pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
@@ -188,7 +192,8 @@ def use_empty_home(folder, monkeypatch):
         closing(sqlite3.connect(database(folder))) as copy,
     ):
         migrated.backup(copy)
-        for table in ("flow", "flow_run", "task_run", "artifact", "log", "deployment"):
+        records = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'alembic%'"
+        for (table,) in copy.execute(records).fetchall():
             copy.execute(f"DELETE FROM {table}")
         copy.commit()
     shutil.copytree(suite / "kernels", folder / "kernels", ignore=shutil.ignore_patterns(".*"))

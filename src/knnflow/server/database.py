@@ -26,6 +26,8 @@ def prepare() -> None:
             with disk.locked(Path("migration.lock")):
                 if not _is_current():
                     _migrate_a_copy()
+    except ImportError:
+        raise  # The installation's fault, not the file's.
     except Exception as error:
         raise _unusable(Path(DATABASE).absolute(), str(error)) from None
     internals.use_database(DATABASE)
