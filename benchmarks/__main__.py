@@ -8,6 +8,7 @@ ALL = (
     "search",
     "tuning",
     "commands",
+    "predicting",
     "extremes",
     "reading",
     "shapes",

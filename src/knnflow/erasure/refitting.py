@@ -17,7 +17,7 @@ from knnflow.config.training import Settings
 from knnflow.dataset.writing import as_csv
 from knnflow.errors import InputError
 from knnflow.evaluation.plan import plan_search, plan_training
-from knnflow.evaluation.promotion.drift import aligned
+from knnflow.evaluation.promotion.alignment import aligned
 from knnflow.evaluation.sample import Sample, arrange
 from knnflow.evaluation.scores.measuring import measure
 from knnflow.evaluation.search.tuning import Tuning, refit, tune
