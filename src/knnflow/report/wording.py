@@ -70,8 +70,11 @@ def from_columns(run: Manifest, scores: ScoresRecord) -> str:
 
 
 def model(members: Sequence[Member]) -> str:
-    best = f"{members[0].neighbours}, {members[0].space} space"
-    return f"{best}, and {len(members) - 1} more" if len(members) > 1 else best
+    if len(members) == 1:
+        return f"{members[0].neighbours}, {members[0].space} space"
+    *others, last = dict.fromkeys(member.space for member in members)
+    spaces = f"{', '.join(others)} and {last} spaces" if others else f"{last} space"
+    return f"a panel of {len(members)}, which finds neighbours in the {spaces}"
 
 
 def how_scored(scores: ScoresRecord) -> str:
