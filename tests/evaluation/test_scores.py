@@ -3,14 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import expit, logit
-from scipy.stats import binomtest, bootstrap, linregress, norm
+from scipy.stats import binomtest, bootstrap, chi2, linregress, norm
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from knnflow.evaluation.scores.alerts import clear_changes, few_cases
+from knnflow.evaluation.scores.alerts import clear_changes, few_cases, heterogeneity
 from knnflow.evaluation.scores.calibration import smooth_curve
 from knnflow.evaluation.scores.measuring import compare, measure
 from knnflow.evaluation.scores.outcomes import Outcomes
+from knnflow.evaluation.scores.summary import Estimate
 from knnflow.model.answers import AmountAnswers, ClassAnswers
 from knnflow.model.targets import Amounts, Labels
 from tests.tables import labels_of
@@ -273,3 +274,12 @@ def test_few_events_are_warned_of():
     few, enough = (measure(risk_outcomes(*cohort(rows))) for rows in (200, 1000))
     assert f"positive cases is {few.events}," in few_cases(few)[0]
     assert few_cases(enough) == []
+
+
+def test_heterogeneity_is_told_where_cochrans_test_finds_it():
+    for seed in range(60):
+        values = np.random.default_rng(seed).normal(0, 1.4, 8)
+        q = ((values - values.mean()) ** 2).sum()
+        found = heterogeneity([Estimate(v, v - 1.959964, v + 1.959964) for v in values], False)
+        if abs(chi2.sf(q, 7) - 0.05) > 0.002:
+            assert found == (pytest.approx(1 - 7 / q) if chi2.sf(q, 7) < 0.05 else None)

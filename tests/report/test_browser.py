@@ -8,13 +8,14 @@ from tests.report.firefox import firefox_page
 
 FAULTS = (Path(__file__).parent / "faults.js").read_text("utf-8")
 SETTLE = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
-UNFOLD = "dispatchEvent(new Event('beforeprint'))"
-# The rules for print take over, on A4 less its margins, with no chance to draw again.
+UNFOLD = "document.querySelectorAll('details').forEach((details) => (details.open = true))"
+# The rules for print take over, on A4 less its margins.
 ON_PAPER = """(() => {
   for (const { media } of document.styleSheets[0].cssRules) {
     if (media) media.mediaText = media.mediaText === "print" ? "all" : "not all";
   }
   document.querySelector("main").style.width = "182mm";
+  dispatchEvent(new Event("beforeprint"));
 })()"""
 
 
@@ -24,9 +25,9 @@ def layout_faults(page, reports):
         page.set_viewport_size({"width": 390, "height": 800})
         page.goto(path.as_uri())
         page.evaluate(UNFOLD)
+        page.evaluate(SETTLE)
         faults[name, "phone"] = page.evaluate(FAULTS)
         page.set_viewport_size({"width": 720, "height": 800})
-        page.evaluate(SETTLE)
         page.evaluate(ON_PAPER)
         faults[name, "paper"] = page.evaluate(FAULTS)
     return {where: found for where, found in faults.items() if found}
@@ -62,6 +63,7 @@ def test_the_first_screen_says_what_is_predicted_and_names_are_whole_text(page, 
     assert "Threshold 30." in page.locator(".hovertext").text_content()
 
     page.evaluate(UNFOLD)
+    page.evaluate(SETTLE)
     assert page.evaluate(FAULTS) == []
     assert page.locator("img").count() == 0
     text = page.inner_text("main")

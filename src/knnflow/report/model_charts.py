@@ -106,9 +106,10 @@ def score_against_k(grid: pd.DataFrame, best: Recipe, criterion: str) -> Chart |
     alike, series = alike[alike["stage"] == stage].sort_values("k"), []
     for style, (distance, curve) in enumerate(alike.groupby("distance")):
         k, score = curve["k"].tolist(), curve["score"].tolist()
-        hover = [f"{distance}, k = {a}\n{criterion} {b:.4g}" for a, b in zip(k, score, strict=True)]
+        name = "forest" if best.space == "forest" else f"{distance} distance"
+        hover = [f"{name}, k = {a}\n{criterion} {b:.4g}" for a, b in zip(k, score, strict=True)]
         line = COLOURS[style], DASHES[style], "circle", 5
-        series.append(Series(str(distance), k, score, hover, *line))
+        series.append(Series(name, k, score, hover, *line))
     chosen = alike[(alike["distance"] == best.distance) & (alike["k"] == best.k)]
     ring = "#1C2430", None, "circle-open", 15
     series.append(Series("the heaviest member", chosen["k"], chosen["score"], (), *ring))

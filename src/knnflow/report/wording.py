@@ -6,6 +6,7 @@ Each follows from the stored figures. No numeric library is imported, since `sho
 from collections.abc import Iterator, Mapping, Sequence
 
 from knnflow.errors import listing
+from knnflow.evaluation.scores.alerts import heterogeneity
 from knnflow.evaluation.scores.summary import (
     MIN_SHOWN_ROWS,
     SCORES,
@@ -65,16 +66,19 @@ def from_columns(run: Manifest, scores: ScoresRecord) -> str:
     count, ranked = len(run.features), scores.assessment.importance
     chief = [name for name, score in ranked.items() if score.low > 0 and name in run.features][:3]
     if count <= 3:
-        return listing(run.features)
-    return f"{count:,} columns" + (f", chiefly {listing(chief)}" if chief else "")
+        return _all_of(run.features)
+    return f"{count:,} columns" + (f", chiefly {_all_of(chief)}" if chief else "")
 
 
 def model(members: Sequence[Member]) -> str:
     if len(members) == 1:
         return f"{members[0].neighbours}, {members[0].space} space"
-    *others, last = dict.fromkeys(member.space for member in members)
-    spaces = f"{', '.join(others)} and {last} spaces" if others else f"{last} space"
-    return f"a panel of {len(members)}, which finds neighbours in the {spaces}"
+    spaces = list(dict.fromkeys(member.space for member in members))
+    return f"a panel of {len(members)}, in the {_all_of(spaces)} space{'s' * (len(spaces) > 1)}"
+
+
+def _all_of(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def how_scored(scores: ScoresRecord) -> str:
@@ -210,6 +214,29 @@ def spread(parts: Sequence[Part], skill: str) -> str:
     odd = [part.label for part in parts if part.alerts]
     verdict = f"clearly different: {listing(odd, 4)}" if odd else "none is clearly different"
     return f"{SCORES[skill].title} {ends}; {verdict}." if skills else f"{verdict}."
+
+
+def variation(parts: Sequence[Part], whole: Performance) -> Iterator[str]:
+    """As `spread`, at the length that a page has room for."""
+    for name in whole.telling()[:2]:
+        scores = sorted(
+            (s for part in parts if (s := part.scores.get(name))), key=lambda s: s.value
+        )
+        if len(scores) > 1:
+            excess = heterogeneity(scores, is_ratio=name == "observed_expected")
+            verdict = (
+                f"is more than chance explains (I² = {excess:.0%})"
+                if excess
+                else "chance could explain"
+            )
+            low, high = scores[0].texts()[0], scores[-1].texts()[0]
+            yield f"{SCORES[name].title} runs from {low} to {high}, a spread that {verdict}."
+    odd = [part.label for part in parts if part.alerts]
+    yield (
+        f"Clearly different from the whole: {listing(odd, 4)}."
+        if odd
+        else "No single one is clearly different from the whole."
+    )
 
 
 def divisions(scores: ScoresRecord) -> Mapping[str, list[Part]]:

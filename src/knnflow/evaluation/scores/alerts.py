@@ -1,6 +1,7 @@
 """What a reader of some scores must be told: that they have moved, or rest on too little."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from statistics import NormalDist
 
 from knnflow.evaluation.scores.summary import SCORES, Estimate, Performance, Scores, Z, figure
@@ -45,6 +46,21 @@ def clear_differences(whole: Scores, parts: Sequence[Scores]) -> list[list[str]]
             + [f"Calibration is clearly off: {how}" for how in strays]
         )
     return alerts
+
+
+def heterogeneity(scores: Sequence[Estimate], is_ratio: bool) -> float | None:
+    """Higgins's I², the share of the scores' spread beyond chance, if Cochran's Q finds any."""
+    scale: Callable[[float], float] = math.log if is_ratio else float
+    known = [s for s in scores if s.low < s.high and (s.low > 0 or not is_ratio)]
+    if (freedom := len(known) - 1) < 1:
+        return None
+    weighted = [(scale(s.value), (2 * Z / (scale(s.high) - scale(s.low))) ** 2) for s in known]
+    mean = sum(value * weight for value, weight in weighted) / sum(w for _, w in weighted)
+    q = sum(weight * (value - mean) ** 2 for value, weight in weighted)
+    # Wilson and Hilferty: the cube root of a chi-squared is all but normal.
+    variance = 2 / (9 * freedom)
+    sigmas = ((q / freedom) ** (1 / 3) - 1 + variance) / math.sqrt(variance)
+    return 1 - freedom / q if sigmas > NormalDist().inv_cdf(0.95) else None
 
 
 def few_cases(performance: Performance) -> list[str]:

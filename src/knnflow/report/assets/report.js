@@ -13,25 +13,36 @@ const template = {
   },
 };
 
-function draw(chart) {
-  if (!chart.clientWidth || chart.drawnWidth === chart.clientWidth) return;
+const ON_PAPER = { large: 400, small: 260 }; // The widths at which a chart's text prints well.
+
+function draw(chart, width) {
+  if (!width || chart.drawnWidth === width) return;
   const { data, layout } = JSON.parse(chart.nextElementSibling.textContent);
-  const [width, height] = [chart.clientWidth, parseInt(chart.style.height)];
+  const height = parseInt(chart.style.height);
   chart.drawnWidth = width;
   Plotly.react(chart, data, { template, width, height, ...layout }, { displayModeBar: false });
   // With a view box, a chart shrinks to fit the paper instead of being cut off.
   for (const svg of chart.querySelectorAll(".main-svg")) svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
 }
 
-const drawAll = () => document.querySelectorAll(".chart:not(details:not([open]) *)").forEach(draw);
-drawAll();
-addEventListener("resize", () => matchMedia("print").matches || drawAll());
-addEventListener("toggle", drawAll, true);
+let unfolded = null; // While the page is printed, the parts that were folded away.
 
-let folded = [];
+function drawAll() {
+  for (const chart of document.querySelectorAll(".chart:not(details:not([open]) *)")) {
+    draw(chart, unfolded ? ON_PAPER[chart.closest(".multiples") ? "small" : "large"] : chart.clientWidth);
+  }
+}
+
+drawAll();
+addEventListener("resize", drawAll);
+addEventListener("toggle", drawAll, true);
 addEventListener("beforeprint", () => {
-  folded = [...document.querySelectorAll("details:not([open])")];
-  for (const details of folded) details.open = true;
+  unfolded ??= [...document.querySelectorAll("details:not([open])")];
+  for (const details of unfolded) details.open = true;
   drawAll();
 });
-addEventListener("afterprint", () => folded.forEach((details) => (details.open = false)));
+addEventListener("afterprint", () => {
+  for (const details of unfolded ?? []) details.open = false;
+  unfolded = null;
+  drawAll();
+});
