@@ -1,13 +1,24 @@
 """What nested folds say beyond the scores, and whether their intervals can be believed."""
 
+from dataclasses import replace
+
 import numpy as np
+import pytest
 from scipy.special import expit
 
 from knnflow.config.loading import load_settings
+from knnflow.evaluation.folds import split
 from knnflow.evaluation.plan import plan_training
+from knnflow.evaluation.scores import importance
 from knnflow.evaluation.scores.effects import effect_curves
+from knnflow.evaluation.scores.measuring import measure
+from knnflow.evaluation.scores.outcomes import Outcomes, pooled
 from knnflow.evaluation.search.tuning import fit_predictor
 from knnflow.evaluation.workers import Workers
+from knnflow.model.decision import ClassRule
+from knnflow.model.panel import fit_panel
+from knnflow.model.predictor import Predictor
+from knnflow.model.recipe import Member
 from tests.tables import SMALL_GRID, blobs, held_out, sample_of
 
 GRID = {"search": SMALL_GRID["search"] | {"k": [25]}, "folds": SMALL_GRID["folds"]}
@@ -20,18 +31,19 @@ def cohort(rows=900):
     return values, random.random(rows) < expit(2 * values[:, 0] - values[:, 1] - 1)
 
 
-def test_importance_ranks_the_causes_and_gives_noise_none():
-    importance = held_out(sample_of(*cohort(), positive=1), GRID).importance
-    assert list(importance)[:2] == ["x0", "x1"]
-    assert len(importance) == 5
-    assert [name for name, score in importance.items() if score.low > 0.005] == ["x0", "x1"]
+@pytest.mark.parametrize("voting_rows", [5000, 250])
+def test_importance_ranks_the_causes_and_gives_noise_none(monkeypatch, voting_rows):
+    monkeypatch.setattr(importance, "_SAMPLED_ROWS", voting_rows)
+    found = held_out(sample_of(*cohort(), positive=1), GRID).importance
+    assert list(found)[:2] == ["x0", "x1"]
+    assert len(found) == 5
+    assert [name for name, score in found.items() if score.low > 0.005] == ["x0", "x1"]
 
 
 def test_no_column_of_a_wide_table_of_noise_seems_to_matter_much():
     values = np.random.default_rng(0).normal(size=(80, 1500))
-    importance = held_out(sample_of(values, np.arange(80) % 2, positive=1), GRID).importance
-    assert importance
-    assert max(score.low for score in importance.values()) < 0.03
+    found = held_out(sample_of(values, np.arange(80) % 2, positive=1), GRID).importance
+    assert max(score.low for score in found.values()) < 0.03
 
 
 def test_effect_curves_have_the_true_shape_over_the_values_that_occur():
@@ -69,3 +81,25 @@ def test_one_patient_with_half_of_the_rows_leaves_the_interval_that_the_others_s
     assert area.high - area.low < 1.6 * (supported.high - supported.low)
     assert supported.low < area.value < supported.high
     assert "outweigh every other patient" in found.notes[0]
+
+
+def cross_validated(sample, member):
+    folds, parts = split(sample, 5, 1, 0), []
+    for train, test in ((sample.take(fold.train), sample.take(fold.test)) for fold in folds):
+        panel = fit_panel(train.cases, train.target, [member], "nearest")
+        answers = Predictor(panel, ClassRule(None, 1)).estimate(test.cases)
+        parts.append(Outcomes.of(answers, test.target, test.units))
+    rows = np.concatenate([fold.test for fold in folds])
+    return pooled(parts, sample.target.take(rows), [0] * len(folds))
+
+
+def test_intervals_cover_although_folds_train_on_each_others_rows():
+    """On noise the true accuracy is one half, and two neighbours are right or wrong together."""
+    member, covered = Member(1, "euclidean", "uniform", 0, "standard", weight=1), []
+    for seed in range(300):
+        outcomes = cross_validated(sample_of(*blobs(100, 1, gap=0, seed=seed), positive=1), member)
+        as_if_independent = replace(outcomes, folds=np.zeros(100, int))
+        scores = [measure(each).scores["accuracy"] for each in (outcomes, as_if_independent)]
+        covered.append([score.low <= 0.5 <= score.high for score in scores])
+    allowed_for, ignored = np.mean(covered, axis=0)
+    assert allowed_for >= 0.93 > ignored + 0.02

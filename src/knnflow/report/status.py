@@ -28,9 +28,7 @@ def status_of(run: Manifest, history: list[Change] | None) -> Status:
     if not turns:
         if run.status == "held":
             return Status("held", "This run is held, and is not used to predict.")
-        return Status(
-            "live", "This run went live.", "The promotion check found nothing against it."
-        )
+        return Status("live", "This run went live.")
     start, *later = history[turns[-1] :]
     since = f"{start.time:%Y-%m-%d %H:%M} UTC, {_HOW[start.action]}"
     if start.action in ("promote", "rollback"):

@@ -93,8 +93,17 @@ def unscored_note(rows: int) -> list[str]:
 def _falls(known: Scores, found: Scores, sigmas: float, where: str = "held out") -> Iterator[str]:
     for name in ("roc_auc", "r2"):
         before, now = known.get(name), found.get(name)
-        if before and now and _movement(before, now, _SKILL_MARGIN, sigmas) < 0:
+        if before and now and _movement(before, _unshifted(now, found), _SKILL_MARGIN, sigmas) < 0:
             yield f"{SCORES[name].title} is {now}, against {before.value:.3f} {where}."
+
+
+def _unshifted(skill: Estimate, scores: Scores) -> Estimate:
+    """R² without the error that is the same for every case, which is a matter of calibration."""
+    bias, rmse = scores.get("mean_error"), scores.get("rmse")
+    if not (bias and rmse and rmse.value):
+        return skill
+    kept = 1 - (bias.value / rmse.value) ** 2
+    return Estimate(*(1 - kept * (1 - r2) for r2 in (skill.value, skill.low, skill.high)))
 
 
 def _strays(known: Scores, found: Scores, sigmas: float, where: str = "held out") -> Iterator[str]:

@@ -1,15 +1,16 @@
 """Permutation importance: the skill that a fold's model loses when one column is shuffled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from knnflow.evaluation.folds import Fold
+from knnflow.evaluation.folds import Fold, stratified_share
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.scores import intervals
 from knnflow.evaluation.scores.outcomes import AnyOutcomes
 from knnflow.evaluation.scores.summary import Estimate
 from knnflow.model.cases import Cases, Floats, Ints
+from knnflow.model.panel import fit_panel
 from knnflow.model.predictor import Predictor
 from knnflow.model.selection import correlations
 
@@ -18,8 +19,9 @@ PREDICTED_ROWS = 24_000
 
 _PREDICTED_CELLS = 40_000_000  # Fewer rows of a wide table, or of very many classes.
 _CELLS_FOR_AN_OUTPUT = 20
-_ROWS_FOR_A_COLUMN = 200  # Where the budget would give fewer, only the likeliest columns are tried.
+_ROWS_FOR_A_COLUMN = 100  # Where the budget would give fewer, only the likeliest columns are tried.
 _BATCH_CELLS = 2_000_000
+_SAMPLED_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -36,32 +38,49 @@ class Shuffled:
 
 
 def shuffle_columns(
-    sample: Sample, fold: Fold, predictor: Predictor, outcomes: AnyOutcomes, share: float, jobs: int
+    sample: Sample, fold: Fold, predictor: Predictor, share: float, jobs: int
 ) -> Shuffled:
-    """Spend this `share` of the budget on a fold, whose model gave these outcomes."""
-    width = len(predictor.columns) + _CELLS_FOR_AN_OUTPUT * outcomes.observed.shape[1]
+    """Spend this `share` of the budget on a fold, whose training rows gave the `predictor`."""
+    predictor, truth = _lightened(predictor, jobs), sample.target.take(fold.test)
+    width = len(predictor.columns) + _CELLS_FOR_AN_OUTPUT * truth.outputs
     budget = min(PREDICTED_ROWS, _PREDICTED_CELLS // width)
     columns = _likeliest(sample, fold, max(budget // _ROWS_FOR_A_COLUMN, 1))
     random = np.random.default_rng(len(fold.train))
-    entries, weights = _chosen(outcomes.truth.strata, share * budget / len(columns), random)
+    entries, weights = _chosen(truth.strata, share * budget / len(columns), random)
     cases, donors = (
         sample.cases.take(rows).within(predictor.columns).values
         for rows in (fold.test[entries], random.choice(fold.train, len(entries)))
     )
+    observed = truth.take(entries).matrix
+
+    def squared_errors(copies: Floats) -> Floats:
+        said = predictor.estimate(Cases(predictor.columns, np.vstack(list(copies))), jobs).expected
+        return np.asarray(
+            ((said.reshape(len(copies), *observed.shape) - observed) ** 2).sum(axis=2)
+        )
+
     places = {column: place for place, column in enumerate(predictor.columns)}
     used = np.flatnonzero([sample.cases.columns[column] in places for column in columns])
-    observed, is_answered = outcomes.observed[entries], outcomes.answers.answered[entries]
-    before = ((outcomes.expected[entries] - observed) ** 2).sum(axis=1)
-    rises, step = np.zeros((len(columns), len(entries))), max(_BATCH_CELLS // cases.size, 1)
-    for batch in np.split(used, range(step, len(used), step)) if len(used) else ():
+    before, rises = squared_errors(cases[None]), np.zeros((len(columns), len(entries)))
+    step = max(_BATCH_CELLS // cases.size, 1)
+    for batch in (used[start : start + step] for start in range(0, len(used), step)):
         copies = np.tile(cases, (len(batch), 1, 1))
         for copy, column in zip(copies, columns[batch], strict=True):
             place = places[sample.cases.columns[column]]
             copy[:, place] = donors[:, place]
-        said = predictor.estimate(Cases(predictor.columns, np.vstack(list(copies))), jobs).expected
-        after = ((said.reshape(len(batch), *observed.shape) - observed) ** 2).sum(axis=2)
-        rises[batch] = (after - before) * is_answered
+        rises[batch] = squared_errors(copies) - before
     return Shuffled(columns, entries, weights, rises)
+
+
+def _lightened(predictor: Predictor, jobs: int) -> Predictor:
+    """The same members on a sample of the rows, if there are so many that predicting is slow."""
+    cases, target = predictor.cases, predictor.target
+    if len(cases) <= 2 * _SAMPLED_ROWS:
+        return predictor
+    rows = stratified_share(target.strata, _SAMPLED_ROWS / len(cases))
+    ties = predictor.panel.vote_ties
+    panel = fit_panel(cases.take(rows), target.take(rows), predictor.members, ties, jobs)
+    return replace(predictor, panel=panel)
 
 
 def importance(sample: Sample, outcomes: AnyOutcomes, folds: list[Shuffled]) -> dict[str, Estimate]:

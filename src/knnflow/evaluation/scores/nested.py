@@ -123,9 +123,7 @@ def _try_fold(sample: Sample, fold: Fold, trial: _Trial, jobs: int) -> _FoldResu
         outcomes=outcomes,
         used=np.array([column in used for column in sample.cases.columns]),
         rivals={name: rival(sample, fold, jobs) for name, rival in trial.rivals.items()},
-        shuffled=None
-        if fold.repeat
-        else shuffle_columns(sample, fold, predictor, outcomes, share, jobs),
+        shuffled=None if fold.repeat else shuffle_columns(sample, fold, predictor, share, jobs),
     )
 
 
