@@ -25,7 +25,7 @@ def test_rows_tied_at_the_kth_distance_share_the_mean():
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance", "linear"])
-@pytest.mark.parametrize("far", [1e18])
+@pytest.mark.parametrize("far", [-1e18, 1e18])
 def test_a_far_rows_amount_does_not_blur_the_others(weights, far):
     model = KNNRegressor(2, weights=weights).fit([[0], [2], [8], [9]], [-0.001, 0.003, 1, far])
     assert model.predict([[1]]) == pytest.approx([0.001])

@@ -53,7 +53,7 @@ def test_shares_are_those_of_the_plain_rule(rows, columns, ks, kind, distance):
 def test_mean_amounts_are_those_of_the_plain_rule(rows, ks, outputs, kind, distance):
     points, queries = table(kind, rows, 6, 4)
     queries[-1] = 0  # It has no direction.
-    amounts = np.random.default_rng(1).exponential(size=(rows, outputs))
+    amounts = np.random.default_rng(1).normal(size=(rows, outputs))
     index = Index(points, distance, Electorate.of_amounts(amounts))
     votes = index.neighbourhood(queries, ks).vote(ks, WEIGHTS)
     assert not votes.tied.any()

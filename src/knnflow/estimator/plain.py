@@ -1,7 +1,7 @@
 """Plain k-nearest-neighbour classification and regression on the compiled search."""
 
 from numbers import Integral
-from typing import Any, Self, get_args
+from typing import Any, Self, TypeGuard, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,7 +16,7 @@ from knnflow.model.cases import Floats, Ints
 from knnflow.neighbors import Electorate, Index
 
 _BATCH = 20_000
-_AS_POINTS: dict[str, Any] = {"dtype": np.float64, "order": "C", "copy": True}
+_AS_POINTS: dict[str, Any] = {"dtype": np.float64, "order": "C"}
 
 
 class _Neighbours(BaseEstimator):  # type: ignore[misc]
@@ -49,7 +49,7 @@ class _Neighbours(BaseEstimator):  # type: ignore[misc]
         return (distances, rows) if return_distance else rows
 
     def _keep(self, points: Floats, electorate: Electorate) -> Self:
-        self._index = Index(points, self.metric, electorate)
+        self._index = Index(points.copy(), self.metric, electorate)
         self.n_samples_fit_ = len(points)
         return self
 
@@ -59,13 +59,16 @@ class _Neighbours(BaseEstimator):  # type: ignore[misc]
         queries, ks, jobs = self._checked(X), [self.n_neighbors], thread_count(self.n_jobs)
         votes = [
             self._index.neighbourhood(batch, ks, jobs).vote(ks, [self.weights], ties)
-            for batch in np.array_split(queries, len(queries) // _BATCH + 1)
+            for batch in (queries[i : i + _BATCH] for i in range(0, len(queries), _BATCH))
         ]
         shares = np.concatenate([each.shares[0, 0] for each in votes])
         return shares, np.concatenate([each.winners[0, 0] for each in votes])
 
     def _checked(self, X: ArrayLike) -> Floats:
-        return np.asarray(validate_data(self, X, dtype=np.float64, order="C", reset=False))
+        is_ready = _is_ready(X)
+        return np.asarray(
+            validate_data(self, X, reset=False, skip_check_array=is_ready, **_AS_POINTS)
+        )
 
     def _check_parameters(self) -> None:
         if not isinstance(self.n_neighbors, Integral) or self.n_neighbors < 1:
@@ -114,8 +117,10 @@ class KNNClassifier(ClassifierMixin, _Neighbours):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep a copy of X, shape (rows, columns), with its labels y, shape (rows,)."""
         self._check_parameters()
-        points, labels = validate_data(self, X, y, **_AS_POINTS)
-        check_classification_targets(labels)
+        is_ready = _is_ready(X) and _are_labels(y, len(X))
+        points, labels = validate_data(self, X, y, skip_check_array=is_ready, **_AS_POINTS)
+        if not is_ready:
+            check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         return self._keep(points, Electorate.of_classes(codes, len(self.classes_)))
 
@@ -161,12 +166,23 @@ class KNNRegressor(MultiOutputMixin, RegressorMixin, _Neighbours):  # type: igno
         """Keep a copy of X, shape (rows, columns), with y, shape (rows,) or (rows, outputs)."""
         self._check_parameters()
         points, amounts = validate_data(self, X, y, multi_output=True, y_numeric=True, **_AS_POINTS)
-        amounts = np.asarray(amounts, float)
-        self._least = np.minimum(amounts.min(axis=0), 0)
-        excess = (amounts - self._least).reshape(len(points), -1)
-        return self._keep(points, Electorate.of_amounts(excess))
+        self._output_shape = amounts.shape[1:]
+        amounts = np.array(amounts, float).reshape(len(points), -1)
+        return self._keep(points, Electorate.of_amounts(amounts))
 
     def predict(self, X: ArrayLike) -> Floats:
         """The amounts for each row of X, in the shape that y had."""
         means = self._poll(X)[0]
-        return np.asarray(means.reshape(len(means), *self._least.shape) + self._least)
+        return means.reshape(len(means), *self._output_shape)
+
+
+def _is_ready(X: object) -> TypeGuard[Floats]:
+    """Whether scikit-learn's checks, which outlast a small search, would leave X as it is."""
+    if type(X) is not np.ndarray or X.ndim != 2 or X.dtype != np.float64:
+        return False
+    return bool(X.size and np.isfinite(X).all())
+
+
+def _are_labels(y: object, rows: int) -> bool:
+    """Whether y is whole numbers or text, which can only be classes."""
+    return type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biuU"

@@ -7,7 +7,7 @@ import numpy as np
 from knnflow.model.cases import Floats, Ints, thinned
 from knnflow.model.lazy import lazy
 from knnflow.neighbors.columns import moments
-from knnflow.neighbors.votes import Electorate
+from knnflow.neighbors.electorate import Electorate
 
 _AMOUNT_STRATA = 5
 

@@ -10,9 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knnflow.neighbors.calling import reused, trusted
 from knnflow.neighbors.compiling import Flags, Floats, Integers, inlined, kernel
 from knnflow.neighbors.distances import TIE, tie_limit
-from knnflow.neighbors.lanes import (
+from knnflow.neighbors.electorate import Electorate
+from knnflow.neighbors.search import Found
+from knnflow.neighbors.simd import (
     count_bits,
     filled,
     first_bit,
@@ -26,7 +29,7 @@ from knnflow.neighbors.lanes import (
 WEIGHTS = ("uniform", "distance", "linear")
 _UNIFORM, _DISTANCE, _LINEAR = range(3)
 
-_LANES = 8
+_VECTOR = 8
 
 
 class Rules(NamedTuple):
@@ -34,19 +37,9 @@ class Rules(NamedTuple):
 
     ks: Integers
     weights: Integers  # Places in WEIGHTS.
+    by_distance: bool  # Whether "distance" is among them.
     squared: bool
     nearest_wins: bool
-
-
-class Listed(NamedTuple):
-    """The rows that may vote on each query. The shapes are those of `Neighbourhood`."""
-
-    lengths: Floats
-    rows: Integers
-    within: Integers
-    totals: Floats
-    labels: Integers
-    amounts: Floats
 
 
 class Count(NamedTuple):
@@ -58,15 +51,18 @@ class Count(NamedTuple):
     votes: Floats  # (classes,)
 
 
+@reused
 def new_count(listed: int, classes: int) -> Count:
     """Space for `count_votes` to work in."""
-    width = classes + -classes % _LANES
-    return Count(np.empty(listed), np.empty((3, width)), np.zeros(width), np.empty(width))
+    width = classes + -classes % _VECTOR
+    return Count(np.empty(listed), np.empty((3, width)), np.empty(width), np.empty(width))
 
 
+@trusted
 @kernel
 def count_votes(
-    listed: Listed,
+    found: Found,
+    electorate: Electorate,
     rules: Rules,
     count: Count,
     shares: Floats,
@@ -74,18 +70,22 @@ def count_votes(
     tied: Flags,
 ) -> None:
     """Fill the last three arrays, whose shapes are those of `Votes`."""
-    for query in range(len(listed.rows)):
-        _start(count, listed.lengths[query], rules.squared)
-        nearer = 0
+    for query in range(len(found.rows)):
+        _start(count, found.distances[query], rules.squared)
+        rows, nearer = found.rows[query], 0
         for j in range(len(rules.ks)):
             k = rules.ks[j]
-            nearer = _add_whole_votes(count, listed, query, nearer, k)
-            part = (k - nearer) / _count_sharing(count, listed, query, nearer)
+            nearer = _add_whole_votes(count, electorate, rows, nearer, k, rules.by_distance)
+            part = (k - nearer) / _count_sharing(count, electorate, found, query, nearer)
             for i in range(len(rules.weights)):
-                all_votes, to_lead = _weigh(count, rules.weights[i], k, part)
-                winner, leaders = _share_out(count.votes, all_votes, to_lead, shares[i, j, query])
-                if leaders > 1 and rules.nearest_wins:
-                    winner = _nearer_class(count, listed, query, nearer, to_lead)
+                _weigh(count, rules.weights[i], k, part)
+                winner, leaders = 0, 1
+                if electorate.amounts.shape[1]:
+                    _average(count.votes, shares[i, j, query])
+                else:
+                    winner, leaders, to_lead = _share_out(count.votes, shares[i, j, query])
+                    if leaders > 1 and rules.nearest_wins:
+                        winner = _nearer_class(count, electorate.labels, rows, nearer, to_lead)
                 winners[i, j, query], tied[i, j, query] = winner, leaders > 1
 
 
@@ -104,8 +104,8 @@ def _start(count: Count, lengths: Floats, squared: bool) -> None:
 
 @inlined
 def _clear(counts: Floats) -> None:
-    for start in range(0, len(counts), _LANES):
-        store(counts, start, filled(0.0, _LANES))
+    for start in range(0, len(counts), _VECTOR):
+        store(counts, start, filled(0.0, _VECTOR))
 
 
 @inlined
@@ -115,47 +115,52 @@ def _inverse(levels: Floats, i: int) -> float:
 
 
 @inlined
-def _cast(counts: Floats, listed: Listed, row: int, weight: float) -> None:
+def _cast(counts: Floats, electorate: Electorate, row: int, weight: float) -> None:
     """Add one row's vote."""
-    counts[np.uint64(listed.labels[row])] += weight
-    for column in range(listed.amounts.shape[1]):
-        counts[1 + column] += weight * listed.amounts[row, column]
+    counts[np.uint64(electorate.labels[np.uint64(row)])] += weight
+    for column in range(electorate.amounts.shape[1]):
+        counts[1 + column] += weight * electorate.amounts[np.uint64(row), column]
 
 
 @inlined
-def _add_whole_votes(count: Count, listed: Listed, query: int, nearer: int, k: int) -> int:
+def _add_whole_votes(
+    count: Count, electorate: Electorate, rows: Integers, nearer: int, k: int, by_distance: bool
+) -> int:
     """Carry the count on to the k-th row's level, and give the number of rows before it."""
-    levels = count.levels
-    while levels[nearer] < levels[k - 1]:
-        row = listed.rows[query, nearer]
-        _cast(count.whole[_UNIFORM], listed, row, 1.0)
-        _cast(count.whole[_DISTANCE], listed, row, _inverse(levels, nearer))
-        _cast(count.whole[_LINEAR], listed, row, levels[0] - levels[nearer])
-        nearer += 1
-    return nearer
+    levels, whole, stop = count.levels, count.whole, k - 1
+    while stop > nearer and levels[stop - 1] == levels[stop]:
+        stop -= 1
+    for i in range(max(nearer, 0), stop):
+        _cast(whole[_UNIFORM], electorate, rows[i], 1.0)
+        _cast(whole[_LINEAR], electorate, rows[i], levels[0] - levels[i])
+        if by_distance:
+            _cast(whole[_DISTANCE], electorate, rows[i], _inverse(levels, i))
+    return stop
 
 
 @inlined
-def _count_sharing(count: Count, listed: Listed, query: int, nearer: int) -> int:
+def _count_sharing(
+    count: Count, electorate: Electorate, found: Found, query: int, nearer: int
+) -> int:
     """Add up the rows on the level that starts at `nearer`, and give their number."""
     levels, sharing, size = count.levels, count.sharing, 0
-    if levels[nearer] == levels[-1]:
-        for label in range(listed.within.shape[1]):
-            sharing[label] = listed.within[query, label] - count.whole[_UNIFORM, label]
-            size += listed.within[query, label]
-        for column in range(listed.totals.shape[1]):
-            sharing[1 + column] = listed.totals[query, column] - count.whole[_UNIFORM, 1 + column]
-        return size - nearer
     _clear(sharing)
-    while levels[nearer + size] == levels[nearer]:
-        _cast(sharing, listed, listed.rows[query, nearer + size], 1.0)
-        size += 1
+    if levels[nearer] == levels[-1]:  # The last level may go on beyond the list.
+        for label in range(found.last_counts.shape[1]):
+            sharing[label] = found.last_counts[query, label]
+            size += found.last_counts[query, label]
+        for column in range(found.last_totals.shape[1]):
+            sharing[1 + column] = found.last_totals[query, column]
+    if not size:
+        while nearer + size < len(levels) and levels[nearer + size] == levels[nearer]:
+            _cast(sharing, electorate, found.rows[query, nearer + size], 1.0)
+            size += 1
     return size
 
 
 @inlined
-def _weigh(count: Count, weights: int, k: int, part: float) -> tuple[float, float]:
-    """Fill `count.votes`. Gives their total, and the least that ties with the most.
+def _weigh(count: Count, weights: int, k: int, part: float) -> None:
+    """Fill `count.votes`.
 
     A linear weight, edge - level, is summed as (edge - nearest) + (nearest - level), because
     the edge moves with k and the second term does not.
@@ -167,37 +172,47 @@ def _weigh(count: Count, weights: int, k: int, part: float) -> tuple[float, floa
         edge = levels[k] if k < len(levels) else levels[-1] * (k + 1) / k
         for_each = edge - levels[0]
         part *= edge - levels[k - 1] if for_each else 1  # If all tie with the edge, all are equal.
-    sums = peaks = filled(0.0, _LANES)
-    for start in range(0, len(count.votes), _LANES):
-        whole = load(count.whole[_UNIFORM], start, _LANES) * for_each
-        whole = max(whole + load(count.whole[weights], start, _LANES), 0.0)
-        votes = whole + load(count.sharing, start, _LANES) * part
-        store(count.votes, start, votes)
-        sums, peaks = sums + votes, max(peaks, votes)
-    return total(sums), largest(peaks) * (1 - TIE)
+    for start in range(0, len(count.votes), _VECTOR):
+        whole = load(count.whole[_UNIFORM], start, _VECTOR) * for_each
+        whole = whole + load(count.whole[weights], start, _VECTOR)
+        store(count.votes, start, whole + load(count.sharing, start, _VECTOR) * part)
 
 
 @inlined
-def _share_out(votes: Floats, all_votes: float, to_lead: float, shares: Floats) -> tuple[int, int]:
-    """Fill `shares`. Gives the first class that leads, and how many do."""
+def _average(votes: Floats, means: Floats) -> None:
+    """The one class holds the sum of the weights."""
+    for column in range(len(means)):
+        means[column] = votes[1 + column] / votes[0]
+
+
+@inlined
+def _share_out(votes: Floats, shares: Floats) -> tuple[int, int, float]:
+    """Fill `shares`. Gives the first class that leads, how many do, and the votes that it takes."""
+    sums = peaks = filled(0.0, _VECTOR)
+    for start in range(0, len(votes), _VECTOR):
+        some = max(load(votes, start, _VECTOR), 0.0)  # Linear weights may round to below zero.
+        sums, peaks = sums + some, max(peaks, some)
+    all_votes, to_lead = total(sums), largest(peaks) * (1 - TIE)
     first = leaders = 0
-    for start in range(0, len(votes), _LANES):
-        some = load(votes, start, _LANES)
+    for start in range(0, len(votes), _VECTOR):
+        some = max(load(votes, start, _VECTOR), 0.0)
         store_within(shares, start, some / all_votes)
-        leading = filled(to_lead, _LANES) <= some
+        leading = filled(to_lead, _VECTOR) <= some
         first = first if leaders else start + first_bit(leading)
         leaders += count_bits(leading)
-    return first, leaders
+    return first, leaders, to_lead
 
 
 @inlined
-def _nearer_class(count: Count, listed: Listed, query: int, nearer: int, to_lead: float) -> int:
+def _nearer_class(
+    count: Count, labels: Integers, listed: Integers, nearer: int, to_lead: float
+) -> int:
     """Of the leading classes, the one with most rows on the first level where they differ."""
     rows = count.votes  # No longer needed, so it now counts the rows of the classes still in.
     for label in range(len(rows)):
         rows[label] = 0 if rows[label] >= to_lead else -np.inf
     for i in range(nearer):
-        rows[listed.labels[listed.rows[query, i]]] += 1
+        rows[labels[listed[i]]] += 1
         if count.levels[i + 1] > count.levels[i]:
             first, left = _drop_laggards(rows)
             if left == 1:

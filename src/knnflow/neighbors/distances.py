@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 from knnflow.neighbors.compiling import Floats, inlined, kernel
-from knnflow.neighbors.lanes import Lanes, filled, load, magnitude, total
+from knnflow.neighbors.simd import Vector, filled, load, magnitude, total
 
 EUCLIDEAN, MANHATTAN, COSINE = range(3)
 METRICS = {
@@ -70,8 +70,8 @@ def _sum_of_gaps(query: Floats, point: Floats, scale: float, squared: bool) -> f
 
 
 @inlined
-def add_gaps(sums: Lanes, gaps: Lanes, squared: bool) -> Lanes:
-    """Add one column's part to each lane's distance."""
+def add_gaps(sums: Vector, gaps: Vector, squared: bool) -> Vector:
+    """Add one column's part to each of the distances."""
     return sums + gaps * gaps if squared else sums + magnitude(gaps)
 
 
@@ -89,14 +89,23 @@ def unit_vectors(points: Floats) -> Floats:
 @kernel
 def _normalise(points: Floats, units: Floats) -> None:
     for row in range(len(points)):
-        point, unit, peak, square = points[row], units[row], 0.0, 0.0
-        for column in range(len(point)):
-            peak = max(peak, abs(point[column]))
+        point, unit = points[row], units[row]
         # Dividing by the peak first keeps the squares in range, and makes multiples equal.
+        peak, square = _peak(point), 0.0
         for column in range(len(point)):
-            unit[column] = point[column] / peak if peak else 0.0
+            unit[column] = point[column] / (peak or 1.0)
+        for column in range(len(point)):
             square += unit[column] * unit[column]
         shrink = 1 / math.sqrt(square) if peak else 0.0
         for column in range(len(point)):
             unit[column] *= shrink
         unit[-1] = peak == 0
+
+
+@inlined
+def _peak(point: Floats) -> float:
+    """The largest magnitude. Its bits are the largest too, and LLVM compares those in vectors."""
+    bits = 0
+    for column in range(len(point)):
+        bits = max(bits, np.float64(point[column]).view(np.int64) & 2**63 - 1)
+    return float(np.int64(bits).view(np.float64))

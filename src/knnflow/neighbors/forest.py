@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from knnflow.neighbors.compiling import Floats, Integers, as_input, inlined, kernel
+from knnflow.neighbors.electorate import Electorate
 from knnflow.neighbors.growing import (
     CHILD,
     CUT,
@@ -23,7 +24,7 @@ from knnflow.neighbors.growing import (
     as_bins,
 )
 from knnflow.neighbors.threads import run_each
-from knnflow.neighbors.votes import Electorate, Votes
+from knnflow.neighbors.votes import Votes
 
 _QUERIES_AT_ONCE = 2048  # They pass one tree after another, while each is in the processor's cache.
 

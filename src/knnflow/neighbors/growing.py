@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knnflow.neighbors.compiling import Floats, Integers, as_input, inlined, kernel
-from knnflow.neighbors.lanes import first_bit
+from knnflow.neighbors.electorate import Electorate
+from knnflow.neighbors.simd import first_bit
 from knnflow.neighbors.threads import run_each
-from knnflow.neighbors.votes import Electorate
 
 BINS = 64
 FEATURE, CUT, CHILD, START, SIZE = range(5)

@@ -12,10 +12,11 @@ import numpy as np
 from knnflow.errors import InputError, suggestion
 from knnflow.neighbors.compiling import Floats, Integers, as_input
 from knnflow.neighbors.distances import COSINE, METRICS, TIE, unit_vectors
+from knnflow.neighbors.electorate import Electorate
 from knnflow.neighbors.points import Ballots, add_up_ballots, find_copies
-from knnflow.neighbors.search import Found, search
+from knnflow.neighbors.search import Found, Task, search
 from knnflow.neighbors.tree import WIDTH, Tree, build_tree
-from knnflow.neighbors.votes import Electorate, Neighbourhood
+from knnflow.neighbors.votes import Neighbourhood
 
 if TYPE_CHECKING:
     from knnflow.config.settings import Distance, Weights
@@ -74,47 +75,52 @@ class Index:
         k = max(ks)
         assert self.electorate is not None, "only rows with classes or amounts can vote"
         self._check_k(k)
-        found, (labels, _, amounts) = self._search(queries, k + 1, jobs, True), self.electorate
-        return Neighbourhood(k, *found, labels, amounts, self.distance == "sqeuclidean")
+        found = self._search(queries, k + 1, jobs, self._ballots, self.electorate.classes)
+        return Neighbourhood(k, found, self.electorate, self.distance == "sqeuclidean")
 
     def voters(self, query: Floats, k: int, weights: Weights) -> tuple[Integers, Floats]:
         """The rows that have a vote on one query, nearest first, and their shares."""
         self._check_k(k)
-        lengths, rows = self._past_ties(query, k)
+        found = self._past_ties(query, k)
         # With a class for each row, the classes' shares are the rows'.
-        own, count = np.arange(rows.size)[None], np.ones((1, rows.size), np.int64)
-        labels, _, amounts = Electorate.of_classes(own[0], rows.size)
-        squared = self.distance == "sqeuclidean"
-        hood = Neighbourhood(k, lengths, own, count, np.empty((1, 0)), labels, amounts, squared)
+        own = np.arange(found.rows.size, dtype=np.int64)
+        electorate, squared = Electorate.of_classes(own, len(own)), self.distance == "sqeuclidean"
+        hood = Neighbourhood(k, found._replace(rows=own[None]), electorate, squared)
         shares = hood.vote([k], [weights], "first").shares.ravel()
         voting = shares > 0
-        return rows[0, voting], shares[voting]
+        return found.rows[0, voting], shares[voting]
 
-    def _past_ties(self, query: Floats, k: int) -> tuple[Floats, Integers]:
+    def _past_ties(self, query: Floats, k: int) -> Found:
         """The nearest rows, on to one that does not tie with the k-th if there is any."""
         wanted = k + 1
         while True:
-            lengths, rows, *_ = self._search(np.asarray(query)[None], wanted, 1)
-            if wanted >= len(self.points) or lengths[0, -1] * (1 - 2 * TIE) > lengths[0, k - 1]:
-                return lengths, rows
+            found = self._search(np.asarray(query)[None], wanted, 1)
+            kth, last = found.distances[0, k - 1], found.distances[0, -1]
+            if wanted >= len(self.points) or last * (1 - 2 * TIE) > kth:
+                return found
             wanted *= 4
 
     def _check_k(self, k: int) -> None:
         if not 1 <= k <= len(self.points):
             raise InputError(f"k is {k}. Choose from 1 to the {len(self.points):,} rows searched.")
 
-    def _search(self, queries: Floats, wanted: int, jobs: int, tallying: bool = False) -> Found:
+    def _search(
+        self,
+        queries: Floats,
+        wanted: int,
+        jobs: int,
+        ballots: Ballots = _NO_BALLOTS,
+        classes: int = 0,
+    ) -> Found:
         queries, (rows, columns) = as_input(queries, np.float64), self.points.shape
         if queries.shape[1:] != (columns,):
             raise InputError(f"The queries have shape {queries.shape}. Give {columns} columns.")
         shape = (len(queries), min(int(wanted), rows))
-        ballots = self._ballots if tallying else _NO_BALLOTS
-        classes = self.electorate.classes if tallying and self.electorate else 0
-        within = np.zeros((len(queries), classes), np.int64)
+        counts = np.zeros((len(queries), classes), np.int64)
         totals = np.zeros((len(queries), ballots.amounts.shape[1]))
-        found = Found(np.empty(shape), np.empty(shape, np.int64), within, totals)
+        found = Found(np.empty(shape), np.empty(shape, np.int64), counts, totals)
         tree = self._tree_for(len(queries), int(jobs))
-        search(self._rows, tree, ballots, self._prepared(queries), found, int(jobs))
+        search(Task(self._rows, tree, ballots, self._prepared(queries), found), int(jobs))
         return found
 
     def _prepared(self, values: Floats) -> Floats:

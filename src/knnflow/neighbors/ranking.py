@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knnflow.neighbors.compiling import Floats, Integers, inlined, shared
+from knnflow.neighbors.compiling import Floats, Integers, inlined
 from knnflow.neighbors.distances import distance, tie_limit
-from knnflow.neighbors.lanes import count_bits, filled, load, store
 from knnflow.neighbors.points import END, Ballots, Points, add_ballots
+from knnflow.neighbors.simd import count_bits, filled, load, store
 
-_LANES = 16
+_VECTOR = 16
 _SHORT = 64  # Up to here, comparing all pairs in vectors beats any sort.
 _CROWDED = 48  # With more rows in one bucket, inserting them in turn would be slow.
 
@@ -25,98 +25,87 @@ class Ranker(NamedTuple):
     """Space to rank one shortlist in."""
 
     shortlist: Ranking
-    copies: Ranking
     best: Ranking
     buckets: Integers
 
 
 def new_ranker(room: int) -> Ranker:
     """Space for `room` rows, and for reading whole vectors."""
-    distances, rows = np.empty((3, room + _LANES)), np.empty((3, room + _LANES), np.int64)
-    shortlist, copies, best = map(Ranking, distances, rows)
-    return Ranker(shortlist, copies, best, np.empty(2 * room + 2, np.int64))
+    distances, rows = np.empty((2, room + _VECTOR)), np.empty((2, room + _VECTOR), np.int64)
+    shortlist, best = map(Ranking, distances, rows)
+    return Ranker(shortlist, best, np.empty(2 * room, np.int64))
 
 
 @inlined
-def rank(points: Points, query: Floats, ranker: Ranker, size: int, answer: Ranking) -> bool:
-    """Fill `answer` from the `size` shortlisted rows and their copies, if there is room."""
-    (shortlist, copies, best, buckets), wanted = ranker, len(answer.rows)
+def rank(points: Points, query: Floats, ranker: Ranker, size: int, wanted: int) -> None:
+    """Move the `size` shortlisted rows to `ranker.best`: at least the `wanted` nearest in order.
+
+    Equally near rows go by their number.
+    """
+    shortlist, best, buckets = ranker
     for i in range(size):
-        shortlist.distances[i] = distance(points.metric, query, points.values[shortlist.rows[i]])
-    _sort(shortlist, size, wanted, best, buckets)
-    if _has_copies(points, best, min(size, wanted)):
-        count = _add_copies(points, best, min(size, wanted), wanted, copies)
-        if not count:
-            return False
-        _sort(copies, count, wanted, best, buckets)
-    for i in range(wanted):
-        answer.distances[i], answer.rows[i] = best.distances[i], best.rows[i]
-    return True
+        point = points.values[np.uint64(shortlist.rows[i])]
+        shortlist.distances[i] = distance(points.metric, query, point)
+    if size <= _SHORT:
+        _sort_by_counting(shortlist, size, best)
+    elif not _sort_by_buckets(shortlist, size, best, buckets):
+        _take_from_heap(shortlist, size, min(size, wanted), best)
 
 
 @inlined
-def count_within(
+def write_answer(points: Points, ranker: Ranker, size: int, answer: Ranking) -> None:
+    """Fill `answer` with the ranked rows and their copies."""
+    heap, best, _ = ranker
+    if len(points.distinct) == len(points.values):
+        for i in range(len(answer.rows)):
+            answer.distances[i], answer.rows[i] = best.distances[i], best.rows[i]
+        return
+    # A heap merges the chains of copies of the rows that are at one distance.
+    taken = chains = 0
+    for i in range(len(answer.rows)):
+        if not chains:
+            length = best.distances[taken]
+            while taken < min(size, len(answer.rows)) and best.distances[taken] == length:
+                heap.distances[chains], heap.rows[chains] = length, best.rows[taken]
+                taken, chains = taken + 1, chains + 1
+        answer.distances[i], answer.rows[i] = heap.distances[0], heap.rows[0]
+        row = points.next_copy[np.uint64(heap.rows[0])]
+        chains -= row == END
+        _sink(heap, chains, 0, heap.distances[0], heap.rows[chains] if row == END else row)
+
+
+@inlined
+def count_last_level(
     points: Points,
     ballots: Ballots,
-    ranker: Ranker,
+    ranked: Ranking,
     size: int,
     listed: Floats,
     counts: Integers,
     totals: Floats,
 ) -> None:
-    """After `rank`, add up the `listed` rows and all that tie with the last of them."""
-    limit = -1.0
-    for length in listed:
-        limit = tie_limit(length) if length > limit else limit
+    """Add up all rows that tie with the last of those `listed`, whether or not they are listed."""
+    start = len(listed) - 1
+    while start and listed[start] <= tie_limit(listed[start - 1]):  # Back to a sure start.
+        start -= 1
+    level = listed[start]
+    for length in listed[start:]:
+        level = length if length > tie_limit(level) else level
     for i in range(size):
-        if ranker.shortlist.distances[i] <= limit:
-            add_ballots(counts, totals, points.next_copy, ballots, ranker.shortlist.rows[i])
-
-
-@inlined
-def _has_copies(points: Points, ranked: Ranking, size: int) -> bool:
-    repeated = False
-    if len(points.distinct) < len(points.values):
-        for i in range(size):
-            repeated |= points.next_copy[ranked.rows[i]] != END
-    return repeated
-
-
-@inlined
-def _add_copies(points: Points, ranked: Ranking, size: int, wanted: int, copies: Ranking) -> int:
-    """List every row that may be among those wanted. Gives their number, or 0 without room."""
-    count = 0
-    for i in range(size):
-        if count >= wanted and ranked.distances[i] > ranked.distances[i - 1]:
-            break
-        row, stop = ranked.rows[i], count + wanted - i
-        while row != END and count < stop:
-            if count == len(copies.rows) - _LANES:
-                return 0
-            copies.distances[count], copies.rows[count] = ranked.distances[i], row
-            count, row = count + 1, points.next_copy[row]
-    return count
-
-
-@shared
-def _sort(found: Ranking, size: int, wanted: int, ranked: Ranking, buckets: Integers) -> None:
-    """Rank at least the `wanted` nearest of `size` rows, and equally near rows by number."""
-    if size <= _SHORT:
-        _sort_by_counting(found, size, ranked)
-    elif not _sort_by_buckets(found, size, ranked, buckets):
-        _take_from_heap(found, size, min(size, wanted), ranked)
+        if level <= ranked.distances[i] <= tie_limit(level):
+            add_ballots(counts, totals, points.next_copy, ballots, ranked.rows[i])
 
 
 @inlined
 def _sort_by_counting(found: Ranking, size: int, ranked: Ranking) -> None:
     """A row's place is the number of rows that are nearer; equals then shuffle along."""
-    store(found.distances, size, filled(np.inf, _LANES))
+    store(found.distances, size, filled(np.inf, _VECTOR))
     for i in range(size):
         ranked.rows[i] = END
     for i in range(size):
         length, row, place = found.distances[i], found.rows[i], 0
-        for start in range(0, size, _LANES):
-            place += count_bits(load(found.distances, start, _LANES) < length)
+        for start in range(0, size, _VECTOR):
+            place += count_bits(load(found.distances, start, _VECTOR) < length)
         while ranked.rows[place] != END:
             other = ranked.rows[place]
             ranked.rows[place], row = min(row, other), max(row, other)
@@ -126,29 +115,29 @@ def _sort_by_counting(found: Ranking, size: int, ranked: Ranking) -> None:
 
 @inlined
 def _sort_by_buckets(found: Ranking, size: int, ranked: Ranking, starts: Integers) -> bool:
-    """Deal the rows to even bands of distance, then mend the order. Fails if a band is crowded."""
+    """Deal the rows to bands of distance, then mend the order. Fails if a band is crowded."""
     low = high = found.distances[0]
     for i in range(size):
         low, high = min(low, found.distances[i]), max(high, found.distances[i])
-    scale = (2 * size - 1) / (high - low)
+    scale = 1 / (high - low)
     if not scale < np.inf:
         return False
-    for bucket in range(2 * size + 1):
+    for bucket in range(2 * size):
         starts[bucket] = 0
     for i in range(size):
-        starts[np.uint64((found.distances[i] - low) * scale + 1)] += 1
-    before = 0
-    for bucket in range(2 * size + 1):
+        starts[_bucket((found.distances[i] - low) * scale, size)] += 1
+    before = fullest = 0
+    for bucket in range(2 * size):
         count, starts[bucket] = starts[bucket], before
-        before += count
-        if count > _CROWDED:
-            return False
-    for i in range(size):
-        band = np.uint64((found.distances[i] - low) * scale + 1)
-        place = np.uint64(starts[band])
-        ranked.distances[place], ranked.rows[place] = found.distances[i], found.rows[i]
-        starts[band] += 1
+        before, fullest = before + count, max(fullest, count)
+    if fullest > _CROWDED:
+        return False
     distances, rows = ranked
+    for i in range(size):
+        own = _bucket((found.distances[i] - low) * scale, size)
+        place = np.uint64(starts[own])
+        distances[place], rows[place] = found.distances[i], found.rows[i]
+        starts[own] += 1
     for i in range(1, size):
         length, row = distances[i], rows[i]
         while i and _before(length, row, distances[i - 1], rows[i - 1]):
@@ -158,15 +147,21 @@ def _sort_by_buckets(found: Ranking, size: int, ranked: Ranking, starts: Integer
 
 
 @inlined
+def _bucket(part: float, size: int) -> np.uint32:
+    """For a distance from 0 to 1. Rows are denser further out, so there the bands are narrower."""
+    return np.uint32(np.int32(part * part * (2 * size - 1)))
+
+
+@inlined
 def _take_from_heap(heap: Ranking, size: int, wanted: int, ranked: Ranking) -> None:
-    """Heapsort, stopped early. The rows taken move to the heap's end, so none is lost."""
+    """Heapsort, stopped early. The other rows follow in no order."""
     for i in range(size // 2 - 1, -1, -1):
         _sink(heap, size, i, heap.distances[i], heap.rows[i])
-    for i in range(wanted):
-        ranked.distances[i], ranked.rows[i] = heap.distances[0], heap.rows[0]
+    for i in range(size):
         last = size - 1 - i
-        _sink(heap, last, 0, heap.distances[last], heap.rows[last])
-        heap.distances[last], heap.rows[last] = ranked.distances[i], ranked.rows[i]
+        taken = 0 if i < wanted else last
+        ranked.distances[i], ranked.rows[i] = heap.distances[taken], heap.rows[taken]
+        _sink(heap, last, taken, heap.distances[last], heap.rows[last])
 
 
 @inlined

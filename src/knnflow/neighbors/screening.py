@@ -10,12 +10,13 @@ from numba.core.codegen import get_host_cpu_features
 
 from knnflow.neighbors.compiling import Integers, Singles, inlined
 from knnflow.neighbors.distances import add_gaps
-from knnflow.neighbors.lanes import Lanes, count_bits, filled, first_bit, first_lanes, load
 from knnflow.neighbors.shortlists import Shortlists, add_rows, trim
+from knnflow.neighbors.simd import Vector, count_bits, filled, first_bit, load, low_bits
 from knnflow.neighbors.tree import ROOT, WIDTH, Tree, span
 
 # Only AVX-512 has the registers to hold the scores of three queries.
 _THREE_AT_ONCE = "+avx512f" in get_host_cpu_features()
+_BOX = 2  # Testing a box takes as long as this many scans of a leaf.
 
 
 def new_stack() -> Integers:
@@ -44,11 +45,11 @@ def _walk(tree: Tree, lists: Shortlists, tile: int, stack: Integers, squared: bo
     while depth:
         depth -= 1
         node, visitors, at_home = stack[depth, 0], stack[depth, 1], stack[depth, 2]
-        if visitors != at_home:
+        first, last = span(node, len(tree.blocks))
+        if tree.arranged and visitors != at_home and count_bits(visitors) * (last - first) > _BOX:
             visitors &= _near_box(lists, tree.boxes[node], squared)
         if not visitors:
             continue
-        first, last = span(node, len(tree.blocks))
         if last - first == 1:
             _scan_leaf(tree, lists, first, visitors, squared)
         else:
@@ -91,7 +92,7 @@ def _near_box(lists: Shortlists, box: Singles, squared: bool) -> int:
 
 @inlined
 def _scan_leaf(tree: Tree, lists: Shortlists, leaf: int, visitors: int, squared: bool) -> None:
-    block, occupied = tree.blocks[leaf], first_lanes(len(tree.rows) - leaf * WIDTH)
+    block, occupied = tree.blocks[leaf], low_bits(len(tree.rows) - leaf * WIDTH)
     due = 0
     while _THREE_AT_ONCE and count_bits(visitors) >= 3:
         a, visitors = _take(visitors)
@@ -102,26 +103,26 @@ def _scan_leaf(tree: Tree, lists: Shortlists, leaf: int, visitors: int, squared:
         due |= add_rows(lists, b, leaf, occupied, for_b) << b
         due |= add_rows(lists, c, leaf, occupied, for_c) << c
     while visitors:
-        lane, visitors = _take(visitors)
-        scores = _score_one(lists, block, lane, squared)
-        due |= add_rows(lists, lane, leaf, occupied, scores) << lane
+        query, visitors = _take(visitors)
+        scores = _score_one(lists, block, query, squared)
+        due |= add_rows(lists, query, leaf, occupied, scores) << query
     while due:
-        lane, due = _take(due)
-        trim(lists, lane, lists.wanted // 8)
+        query, due = _take(due)
+        trim(lists, query, lists.wanted // 8)
 
 
 @inlined
 def _take(mask: int) -> tuple[int, int]:
-    """The mask's first lane, and the mask without it."""
+    """The mask's first query, and the mask without it."""
     return first_bit(mask) & 63, mask & mask - 1
 
 
 @inlined
-def _score_one(lists: Shortlists, block: Singles, lane: int, squared: bool) -> Lanes:
+def _score_one(lists: Shortlists, block: Singles, query: int, squared: bool) -> Vector:
     scores = filled(np.float32(0), WIDTH)
     for column in range(len(block)):
         # In this order the loads need no register, and AVX2's sixteen just suffice.
-        gaps = filled(lists.queries[column, lane], WIDTH) - load(block[column], 0, WIDTH)
+        gaps = filled(lists.queries[column, query], WIDTH) - load(block[column], 0, WIDTH)
         scores = add_gaps(scores, gaps, squared)
     return scores
 
@@ -129,7 +130,7 @@ def _score_one(lists: Shortlists, block: Singles, lane: int, squared: bool) -> L
 @inlined
 def _score_three(
     lists: Shortlists, block: Singles, a: int, b: int, c: int, squared: bool
-) -> tuple[Lanes, Lanes, Lanes]:
+) -> tuple[Vector, Vector, Vector]:
     """Three queries share each load of the block, which keeps the arithmetic units full."""
     for_a = for_b = for_c = filled(np.float32(0), WIDTH)
     for column in range(len(block)):

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from knnflow.neighbors.compiling import Floats, Integers, Singles, inlined, shared
 from knnflow.neighbors.distances import COSINE, MANHATTAN, SAME_DIRECTION
-from knnflow.neighbors.lanes import Lanes, count_bits, filled, first_bit, largest, load, store
+from knnflow.neighbors.simd import Vector, count_bits, filled, first_bit, largest, load, store
 from knnflow.neighbors.tree import WIDTH, Tree, aligned, coordinate
 
 _OVERFLOWED = -1.0  # A limit that nothing passes.
@@ -31,7 +31,7 @@ _FAR = 2.0**50  # A coordinate past this could overflow float32 when squared and
 
 
 class Shortlists(NamedTuple):
-    """A tile of up to 64 queries, one in each lane, and their lists."""
+    """A tile of up to 64 queries and their lists. Elsewhere a `query` is a place in the tile."""
 
     wanted: int  # m: how many neighbours each query needs.
     squared: bool
@@ -41,11 +41,11 @@ class Shortlists(NamedTuple):
     slack: Floats  # (64,) s
     sizes: Integers  # (64,)
     due: Integers  # (64,) The size at which a list is next trimmed.
-    scores: Singles  # (lanes, capacity)
-    slots: NDArray[np.int32]  # (lanes, capacity)
+    scores: Singles  # (queries, capacity)
+    slots: NDArray[np.int32]  # (queries, capacity)
 
 
-def new_shortlists(metric: int, columns: int, wanted: int, lanes: int, room: int) -> Shortlists:
+def new_shortlists(metric: int, columns: int, wanted: int, tile: int, room: int) -> Shortlists:
     """Lists that overflow when trimming leaves more than `room` rows."""
     capacity = room + 2 * WIDTH  # A leaf may be added after that, and whole vectors are read.
     return Shortlists(
@@ -57,68 +57,68 @@ def new_shortlists(metric: int, columns: int, wanted: int, lanes: int, room: int
         slack=np.empty(WIDTH),
         sizes=np.empty(WIDTH, np.int64),
         due=np.empty(WIDTH, np.int64),
-        scores=np.empty((lanes, capacity), np.float32),
-        slots=np.empty((lanes, capacity), np.int32),
+        scores=np.empty((tile, capacity), np.float32),
+        slots=np.empty((tile, capacity), np.int32),
     )
 
 
 @inlined
-def open_list(lists: Shortlists, lane: int, tree: Tree, metric: int, query: Floats) -> None:
-    """Put a query in a lane. One too far away for float32 keeps every row."""
+def open_list(lists: Shortlists, query: int, tree: Tree, metric: int, values: Floats) -> None:
+    """Put a query in the tile. One too far away for float32 keeps every row."""
     norm = 0.0
-    for column in range(len(query)):
-        value = coordinate(tree, query[column], column)
-        lists.queries[column, lane] = value if abs(value) < _FAR else 0
+    for column in range(len(values)):
+        value = coordinate(tree, values[column], column)
+        lists.queries[column, query] = value if abs(value) < _FAR else 0
         norm += abs(value)
-    slack = 4 * _ROUNDING * norm + len(query) * _UNDERFLOW
+    slack = 4 * _ROUNDING * norm + len(values) * _UNDERFLOW
     slack += 2 * SAME_DIRECTION * tree.scale if metric == COSINE else 0
-    lists.slack[lane] = slack if norm < _FAR else np.inf
-    lists.limits[lane], lists.sizes[lane], lists.due[lane] = np.inf, 0, lists.wanted
+    lists.slack[query] = slack if norm < _FAR else np.inf
+    lists.limits[query], lists.sizes[query], lists.due[query] = np.inf, 0, lists.wanted
 
 
 @inlined
-def add_rows(lists: Shortlists, lane: int, leaf: int, occupied: int, scores: Lanes) -> bool:
+def add_rows(lists: Shortlists, query: int, leaf: int, occupied: int, scores: Vector) -> bool:
     """List the leaf's rows that are within the limit. Says whether to trim now."""
-    passed = (scores <= lists.limits[lane]) & occupied
+    passed = (scores <= lists.limits[query]) & occupied
     if not passed:
         return False
-    start = size = lists.sizes[lane]
-    listed, slots = lists.scores[lane], lists.slots[lane]
+    start = size = lists.sizes[query]
+    listed, slots = lists.scores[query], lists.slots[query]
     store(listed, start, scores)  # All 64, and then those that passed move up.
     while passed:
         row = first_bit(passed)
-        listed[size] = listed[start + row]
-        slots[size] = leaf * WIDTH + row
+        listed[np.uint64(size)] = listed[np.uint64(start + row)]
+        slots[np.uint64(size)] = leaf * WIDTH + row
         size, passed = size + 1, passed & passed - 1
-    lists.sizes[lane] = size
-    return bool(size >= lists.due[lane])
+    lists.sizes[query] = size
+    return bool(size >= lists.due[query])
 
 
 @inlined
-def close_list(lists: Shortlists, lane: int, tree: Tree, rows: Integers) -> int:
+def close_list(lists: Shortlists, query: int, tree: Tree, rows: Integers) -> int:
     """Write out the rows on the final list and give their number, or 0 if it overflowed."""
-    if lists.limits[lane] == _OVERFLOWED:
+    if lists.limits[query] == _OVERFLOWED:
         return 0
-    trim(lists, lane, 1)
-    for i in range(lists.sizes[lane]):
-        rows[i] = tree.rows[lists.slots[lane, i]]
-    return int(lists.sizes[lane])
+    trim(lists, query, 1)
+    for i in range(lists.sizes[query]):
+        rows[i] = tree.rows[np.uint32(lists.slots[query, i])]
+    return int(lists.sizes[query])
 
 
 @shared
-def trim(lists: Shortlists, lane: int, spare: int) -> None:
+def trim(lists: Shortlists, query: int, spare: int) -> None:
     """Lower the limit until about `spare` rows more than those wanted are left."""
-    scores, slots, size = lists.scores[lane], lists.slots[lane], lists.sizes[lane]
+    scores, slots, size = lists.scores[query], lists.slots[query], lists.sizes[query]
     store(scores, size, filled(np.float32(np.nan), WIDTH))
     enough = _enough(scores, size, lists.wanted, spare)
-    limit = min(lists.limits[lane], np.float32(_limit(lists, lane, enough)))
+    limit = min(lists.limits[query], np.float32(_limit(lists, query, enough)))
     kept, room = 0, len(scores) - 2 * WIDTH
     for i in range(size):
         score = scores[i]
         scores[kept], slots[kept] = score, slots[i]
         kept += score <= limit
-    lists.sizes[lane], lists.due[lane] = kept, min(2 * kept, room + 1)
-    lists.limits[lane] = limit if kept <= room else _OVERFLOWED
+    lists.sizes[query], lists.due[query] = kept, min(2 * kept, room + 1)
+    lists.limits[query] = limit if kept <= room else _OVERFLOWED
 
 
 @inlined
@@ -140,7 +140,7 @@ def _enough(scores: Singles, size: int, wanted: int, spare: int) -> float:
 
 
 @inlined
-def _limit(lists: Shortlists, lane: int, score: float) -> float:
-    length, slack = math.sqrt(np.float64(score)) if lists.squared else score, lists.slack[lane]
+def _limit(lists: Shortlists, query: int, score: float) -> float:
+    length, slack = math.sqrt(np.float64(score)) if lists.squared else score, lists.slack[query]
     limit = (length + slack) * lists.growth + slack
     return float(limit * limit if lists.squared else limit)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from threading import Thread
 from typing import TypeVar
 
 _Piece = TypeVar("_Piece")
@@ -12,30 +13,34 @@ def run_each(
     work: Callable[[_Piece], _Result], pieces: Sequence[_Piece], jobs: int
 ) -> list[_Result]:
     """Do every piece, and keep their order. An interrupt or an error drops those not yet begun."""
-    threads = min(jobs, len(pieces))
-    if threads <= 1:
+    if jobs <= 1 or len(pieces) <= 1:
         return [work(piece) for piece in pieces]
-    waiting, results = deque(range(len(pieces))), {}
+    waiting, results, errors = deque(range(len(pieces))), {}, []
 
     def drain() -> None:
+        while (place := _next(waiting)) is not None:
+            results[place] = work(pieces[place])
+
+    def assist() -> None:
         try:
-            while (place := _next(waiting)) is not None:
-                results[place] = work(pieces[place])
-        finally:
+            drain()
+        except BaseException as error:
+            errors.append(error)
             waiting.clear()
 
-    # joblib.Parallel looks for results every 10 ms, and its pool wakes three threads for each
-    # job. Both take longer than many pieces, so each thread is one job that helps itself.
-    from joblib.parallel import ThreadingBackend
-
-    backend = ThreadingBackend()
-    backend.configure(threads)
+    # joblib's pool takes longer to start than many searches do, and one from concurrent.futures
+    # would hold up the exit after Ctrl-C.
+    helpers = [Thread(target=assist, daemon=True) for _ in range(min(jobs, len(pieces)) - 1)]
     try:
-        for future in [backend.submit(drain) for _ in range(threads)]:
-            backend.retrieve_result_callback(future.get())
+        for helper in helpers:
+            helper.start()
+        drain()
+        for helper in helpers:
+            helper.join()
     finally:
         waiting.clear()
-        backend.terminate()
+    if errors:
+        raise errors[0]
     return [results[place] for place in range(len(pieces))]
 
 

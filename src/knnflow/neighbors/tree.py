@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knnflow.neighbors.calling import trusted
 from knnflow.neighbors.compiling import Floats, Integers, Singles, inlined, kernel
-from knnflow.neighbors.lanes import largest, last_bit, load, smallest
 from knnflow.neighbors.points import Points
+from knnflow.neighbors.simd import largest, last_bit, load, smallest
 from knnflow.neighbors.threads import run_each
 
 WIDTH = 64
@@ -77,6 +78,7 @@ def span(node: int, leaves: int) -> tuple[int, int]:
     return place * leaves >> depth, (place + 1) * leaves >> depth
 
 
+@trusted
 @kernel
 def _build(values: Floats, tree: Tree, top: int, stop: int, spread: Floats) -> None:
     """Build the branch under `top`, depth first, leaving out the nodes from `stop` on."""
@@ -182,12 +184,12 @@ def _partition(keys: Integers, middle: int) -> None:
 def _fill_leaf(values: Floats, tree: Tree, leaf: int, box: Singles) -> None:
     """Copy the leaf's rows into its block. The last leaf repeats a row to fill up."""
     block, rows = tree.blocks[leaf], tree.rows[leaf * WIDTH : (leaf + 1) * WIDTH]
-    for lane in range(len(rows)):
-        rows[lane] &= _ROW
-    for lane in range(WIDTH):
-        point = values[rows[min(lane, len(rows) - 1)]]
+    for slot in range(len(rows)):
+        rows[slot] &= _ROW
+    for slot in range(WIDTH):
+        point = values[rows[min(slot, len(rows) - 1)]]
         for column in range(len(block)):
-            block[column, lane] = coordinate(tree, point[column], column)
+            block[column, slot] = coordinate(tree, point[column], column)
     for column in range(len(block)):
         cells = load(block[column], 0, WIDTH)
         box[0, column], box[1, column] = smallest(cells), largest(cells)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from knnflow.errors import InputError, suggestion
-from knnflow.neighbors.compiling import Flags, Floats, Integers, as_input
-from knnflow.neighbors.counting import WEIGHTS, Listed, Rules, count_votes, new_count
+from knnflow.neighbors.compiling import Flags, Floats, Integers
+from knnflow.neighbors.counting import WEIGHTS, Rules, count_votes, new_count
+from knnflow.neighbors.electorate import Electorate
+from knnflow.neighbors.search import Found
 
 if TYPE_CHECKING:
     from knnflow.config.settings import VoteTies, Weights
@@ -18,29 +20,7 @@ if TYPE_CHECKING:
 _TIES = ("nearest", "first")
 
 
-class Electorate(NamedTuple):
-    """What the searched rows vote with: a class each or, as one class, amounts."""
-
-    labels: Integers  # (rows,)
-    classes: int
-    amounts: Floats  # (rows, amounts)
-
-    @staticmethod
-    def of_classes(codes: Integers, classes: int) -> Electorate:
-        labels = as_input(codes, np.int64)
-        if labels.ndim != 1 or labels.view(np.uint64).max() >= classes:
-            raise InputError(f"Each row needs one label, from 0 to {classes - 1}.")
-        return Electorate(labels, int(classes), as_input(np.empty((len(labels), 0)), np.float64))
-
-    @staticmethod
-    def of_amounts(amounts: Floats) -> Electorate:
-        """The amounts, shape (rows, amounts), must not be negative."""
-        labels = as_input(np.zeros(len(amounts), np.int64), np.int64)
-        return Electorate(labels, 1, as_input(amounts, np.float64))
-
-
-@dataclass(frozen=True)
-class Votes:
+class Votes(NamedTuple):
     """The outcome for each weighting, k and query."""
 
     shares: Floats  # (weights, ks, queries, classes), summing to 1; or the means of amounts
@@ -48,27 +28,17 @@ class Votes:
     tied: Flags  # (weights, ks, queries) The top shares are equal within rounding.
 
 
-@dataclass(frozen=True)
-class Neighbourhood:
+class Neighbourhood(NamedTuple):
     """Each query's nearest k + 1 rows, or all rows if there are no more than k."""
 
     k: int
-    lengths: Floats  # (queries, listed) The distances before any squaring, which could overflow.
-    rows: Integers  # (queries, listed)
-    within: Integers  # (queries, classes) The listed rows, and all that tie with the last.
-    totals: Floats  # (queries, amounts) The sums over those rows.
-    labels: Integers  # (rows searched,)
-    amounts: Floats  # (rows searched, amounts)
+    found: Found  # With the distances before any squaring, which could overflow.
+    electorate: Electorate
     is_squared: bool
-
-    @property
-    def distances(self) -> Floats:
-        """(queries, listed), ascending."""
-        return self.lengths**2 if self.is_squared else self.lengths
 
     def squared(self) -> Neighbourhood:
         """The squared Euclidean neighbourhood, from the Euclidean one."""
-        return replace(self, is_squared=True)
+        return self._replace(is_squared=True)
 
     def vote(
         self, ks: Sequence[int], weights: Sequence[Weights], ties: VoteTies = "nearest"
@@ -79,21 +49,26 @@ class Neighbourhood:
         falls to zero at the next neighbour's distance: when k is all n rows, (n + 1) / n times the
         last. A tied vote goes to the first class, or with "nearest" to that with the nearer rows.
         """
-        if list(ks) != sorted(ks) or not (len(ks) and ks[0] >= 1 and ks[-1] <= self.k):
-            raise InputError(f"Cannot vote with k in {list(ks)}. Go up from 1 to {self.k}.")
-        schemes = np.array([_choice(name, WEIGHTS) for name in weights], np.int64)
-        rules = Rules(np.array(ks, np.int64), schemes, self.is_squared, _choice(ties, _TIES) == 0)
-        (queries, classes), amounts = self.within.shape, self.totals.shape[1]
-        shape, outputs = (len(weights), len(ks), queries), classes + amounts
-        shares = np.empty((*shape, outputs))
+        k, found, electorate, is_squared = self
+        rules = _rules(tuple(ks), tuple(weights), ties, k, is_squared)
+        (queries, listed), amounts = found.rows.shape, electorate.amounts.shape[1]
+        shape = (len(weights), len(ks), queries)
+        shares = np.empty((*shape, amounts or electorate.classes))
         winners, tied = np.empty(shape, np.int64), np.empty(shape, bool)
-        listed = Listed(
-            self.lengths, self.rows, self.within, self.totals, self.labels, self.amounts
-        )
-        count_votes(listed, rules, new_count(self.rows.shape[1], outputs), shares, winners, tied)
-        if amounts:  # The one class holds the sum of the weights.
-            return Votes(shares[..., 1:] / shares[..., :1], winners * 0, tied & False)
+        count = new_count(listed, electorate.classes + amounts)
+        count_votes(found, electorate, rules, count, shares, winners, tied)
         return Votes(shares, winners, tied)
+
+
+@functools.lru_cache(256)
+def _rules(
+    ks: tuple[int, ...], weights: tuple[str, ...], ties: str, most: int, squared: bool
+) -> Rules:
+    if list(ks) != sorted(ks) or not (len(ks) and ks[0] >= 1 and ks[-1] <= most):
+        raise InputError(f"Cannot vote with k in {list(ks)}. Go up from 1 to {most}.")
+    schemes = np.array([_choice(name, WEIGHTS) for name in weights], np.int64)
+    nearest_wins = _choice(ties, _TIES) == 0
+    return Rules(np.array(ks, np.int64), schemes, "distance" in weights, squared, nearest_wins)
 
 
 def _choice(name: str, valid: tuple[str, ...]) -> int:

@@ -4,12 +4,12 @@ import numpy as np
 
 from knnflow.neighbors.columns import moments, standardise
 from knnflow.neighbors.compiling import one_compiler_at_a_time
+from knnflow.neighbors.electorate import Electorate
 from knnflow.neighbors.forest import Forest
 from knnflow.neighbors.growing import grow_trees
 from knnflow.neighbors.index import Index
 from knnflow.neighbors.interpolation import Curves, Knots
 from knnflow.neighbors.projection import project
-from knnflow.neighbors.votes import Electorate
 
 
 def compile_kernels() -> None:

@@ -1,8 +1,8 @@
 """Short vectors for compiled code, which numba has no type for.
 
-`load` gives a fixed number of lanes that stay in registers. They support `+`, `-`, `*`, `/`,
-`min` and `max`, with other lanes or a number on the right. `<` and `<=` give a mask:
-an int64 with one bit for each lane. LLVM maps them to whatever vectors the processor has.
+`load` gives a fixed count of numbers that stay in registers. They support `+`, `-`, `*`, `/`,
+`min` and `max`, with another vector or a number on the right. `<` and `<=` give a mask: an int64
+with one bit for each element. LLVM maps them to whatever SIMD instructions the processor has.
 """
 
 import operator
@@ -16,23 +16,23 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from knnflow.neighbors.compiling import inlined
 
-Lanes: TypeAlias = Any
+Vector: TypeAlias = Any
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _VectorType(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
         super().__init__(f"{count} x {dtype}")
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: _LanesType) -> None:
-        element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.count))
 
 
 @_intrinsic
@@ -44,55 +44,55 @@ def load(_: Any, array: Any, start: Any, count: Any) -> Any:
         address = _address(context, builder, signature, values, vector)
         return builder.load(address, typ=vector, align=1)
 
-    return _LanesType(array.dtype, count.literal_value)(array, types.intp, count), build
+    return _VectorType(array.dtype, count.literal_value)(array, types.intp, count), build
 
 
 @_intrinsic
-def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
-    """Write the lanes to the array from `start` on. Nothing checks the bounds."""
+def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
+    """Write the vector to the array from `start` on. Nothing checks the bounds."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values, values[2].type)
         builder.store(values[2], address, align=1)
 
-    return types.none(array, types.intp, lanes), build
+    return types.none(array, types.intp, vector), build
 
 
 @_intrinsic
-def store_within(_: Any, array: Any, start: Any, lanes: Any) -> Any:
-    """Like `store`, but leave out the lanes that fall past the array's end."""
+def store_within(_: Any, array: Any, start: Any, vector: Any) -> Any:
+    """Like `store`, but leave out the elements that fall past the array's end."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        array, start, vector = values
+        array, start, elements = values
         size = context.make_array(signature.args[0])(context, builder, array).nitems
         room = builder.sub(size, start)
-        places = ir.VectorType(_INT64, lanes.count)(list(range(lanes.count)))
-        inside = builder.icmp_signed("<", places, _broadcast(builder, room, lanes.count))
-        address = _address(context, builder, signature, values, vector.type)
-        _call(builder, "masked.store", ir.VoidType(), vector, address, _INT32(1), inside)
+        places = ir.VectorType(_INT64, vector.count)(list(range(vector.count)))
+        inside = builder.icmp_signed("<", places, _broadcast(builder, room, vector.count))
+        address = _address(context, builder, signature, values, elements.type)
+        _call(builder, "masked.store", ir.VoidType(), elements, address, _INT32(1), inside)
 
-    return types.none(array, types.intp, lanes), build
+    return types.none(array, types.intp, vector), build
 
 
 @_intrinsic
 def filled(_: Any, number: Any, count: Any) -> Any:
-    """A constant count of lanes that all hold the number."""
+    """A vector that holds the number a constant count of times."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _broadcast(builder, values[0], count.literal_value)
 
-    return _LanesType(number, count.literal_value)(number, count), build
+    return _VectorType(number, count.literal_value)(number, count), build
 
 
 @_intrinsic
 def count_bits(_: Any, mask: Any) -> Any:
-    """How many lanes the mask holds."""
+    """How many bits are set."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
 
 
 @_intrinsic
 def first_bit(_: Any, mask: Any) -> Any:
-    """The first lane of the mask, or 64 if it is empty."""
+    """The lowest bit that is set in the mask, or 64 if it is empty."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], cgutils.false_bit)
@@ -102,7 +102,7 @@ def first_bit(_: Any, mask: Any) -> Any:
 
 @_intrinsic
 def last_bit(_: Any, mask: Any) -> Any:
-    """The last lane of the mask, or -1 if it is empty."""
+    """The highest bit that is set in the mask, or -1 if it is empty."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.sub(_INT64(63), builder.ctlz(values[0], cgutils.false_bit))
@@ -111,8 +111,8 @@ def last_bit(_: Any, mask: Any) -> Any:
 
 
 @inlined
-def first_lanes(count: int) -> int:
-    """The mask of the first `count` lanes."""
+def low_bits(count: int) -> int:
+    """The mask of the first `count` elements."""
     return (1 << count) - 1 if count < 64 else -1
 
 
@@ -132,20 +132,20 @@ def _mask(builder: Any, comparison: str, left: Any, right: Any) -> Any:
 
 
 def _define(function: Any, build: Callable[..., Any], result: Any = None) -> None:
-    """Teach numba a function of lanes and either lanes or a number."""
+    """Teach numba a function of a vector and either a vector or a number."""
 
     def result_type(left: Any, right: Any) -> Any:
-        return (result or left) if isinstance(left, _LanesType) else None
+        return (result or left) if isinstance(left, _VectorType) else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        (lanes, other), (left, right) = signature.args, values
-        if other != lanes:
-            number = context.cast(builder, right, other, lanes.dtype)
-            right = _broadcast(builder, number, lanes.count)
+        (vector, other), (left, right) = signature.args, values
+        if other != vector:
+            number = context.cast(builder, right, other, vector.dtype)
+            right = _broadcast(builder, number, vector.count)
         return build(builder, left, right)
 
     type_callable(function)(lambda _: result_type)
-    lower_builtin(function, _LanesType, types.Any)(lower)
+    lower_builtin(function, _VectorType, types.Any)(lower)
 
 
 # "contract" lets a product and a sum become one instruction, with one rounding fewer.
@@ -168,23 +168,23 @@ def _call(builder: Any, name: str, result: Any, *values: Any, **options: Any) ->
 
 
 @_intrinsic
-def magnitude(_: Any, lanes: Any) -> Any:
-    """Each lane without its sign."""
+def magnitude(_: Any, vector: Any) -> Any:
+    """Each element without its sign."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, "fabs", values[0].type, values[0])
 
-    return lanes(lanes), build
+    return vector(vector), build
 
 
 def _reduction(name: str, neutral: list[float]) -> Callable[..., Any]:
-    def reduce(_: Any, lanes: Any) -> Any:
+    def reduce(_: Any, vector: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             element = values[0].type.element
             operands = [*map(element, neutral), values[0]]
             return _call(builder, name, element, *operands, fastmath=["reassoc", "nnan", "nsz"])
 
-        return lanes.dtype(lanes), build
+        return vector.dtype(vector), build
 
     return _intrinsic(reduce)
 
