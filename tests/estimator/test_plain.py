@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.neighbors import KNeighborsRegressor
 
-from knnflow import KNNRegressor
+from knnflow import KNNClassifier, KNNRegressor
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan", "cosine"])
@@ -29,3 +29,28 @@ def test_rows_tied_at_the_kth_distance_share_the_mean():
 def test_a_far_rows_amount_does_not_blur_the_others(weights, far):
     model = KNNRegressor(2, weights=weights).fit([[0], [2], [8], [9]], [-0.001, 0.003, 1, far])
     assert model.predict([[1]]) == pytest.approx([0.001])
+
+
+@pytest.mark.parametrize("kind", [KNNClassifier, KNNRegressor])
+def test_changing_the_arrays_after_the_fit_changes_nothing(kind):
+    values, target = (
+        np.array([[1.0], [3.0]]),
+        np.array([1.0, 2.0] if kind is KNNRegressor else [1, 2]),
+    )
+    model = kind(1).fit(values, target)
+    values[:], target[:] = 0, 0
+    assert model.predict(np.array([[1.0], [3.0]])).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("queries", "message"),
+    [
+        (np.array([[np.nan, 0]]), "NaN"),
+        (np.array([[np.inf, 0]]), "infinity"),
+        (np.ones((1, 3)), "expecting 2 features"),
+        (np.ones((0, 2)), "0 sample"),
+    ],
+)
+def test_plain_arrays_are_checked_like_any_other_table(queries, message):
+    with pytest.raises(ValueError, match=message):
+        KNNClassifier(1).fit(np.eye(2), np.arange(2)).predict(queries)

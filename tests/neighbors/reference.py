@@ -14,6 +14,10 @@ def _with_constant_columns(rng, shape):
     return np.where(np.arange(shape[1]) % 2, 0.1, rng.normal(size=shape))
 
 
+def _sparse_and_skewed(rng, shape):
+    return rng.lognormal(0, 2, shape) * (rng.random(shape) < 0.15) - 0.3
+
+
 TABLES = {
     "gaussian": lambda rng, shape: rng.normal(size=shape),
     "whole numbers": lambda rng, shape: rng.integers(-2, 3, shape).astype(float),
@@ -28,6 +32,7 @@ TABLES = {
     "finer than float32": lambda rng, shape: rng.integers(1, 3, shape) + rng.random(shape) * 1e-7,
     "mixed scales": lambda rng, shape: rng.normal(size=shape) * np.logspace(-30, 30, shape[1]),
     "outliers": _with_outliers,
+    "sparse and skewed": _sparse_and_skewed,
 }
 
 

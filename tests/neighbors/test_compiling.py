@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 import sys
 
@@ -69,7 +70,7 @@ def test_no_kind_of_array_needs_another_compilation():
         for points in [*arrays, np.asfortranarray(values, float)]:
             classes, k = Electorate.of_classes(values[:, 0].astype("u1"), np.int8(3)), np.int32(3)
             for electorate in (classes, Electorate.of_amounts(points)):
-                index = Index(points, "cosine", electorate)
+                index = pickle.loads(pickle.dumps(Index(points, "cosine", electorate)))
                 hood = index.neighbourhood(points, [k], np.int8(2))
                 hood.squared().vote(np.array([1, k]), ["linear"])
             index.voters(points[0], k, "uniform")

@@ -17,6 +17,13 @@ def test_jobs_run_at_the_same_time():
     assert sorted(done) == [0, 0, 1, 1, 2, 2]
 
 
-def test_a_failure_on_a_thread_reaches_the_caller():
+@pytest.mark.parametrize("on_caller", [True, False])
+def test_a_failure_on_any_thread_reaches_the_caller(on_caller):
+    meeting, caller = threading.Barrier(2, timeout=30), threading.current_thread()
+
+    def work(_):
+        meeting.wait()
+        return 1 / ((threading.current_thread() is caller) != on_caller)
+
     with pytest.raises(ZeroDivisionError):
-        run_each(lambda piece: 1 / piece, [1, 0, 2], jobs=2)
+        run_each(work, range(2), jobs=2)

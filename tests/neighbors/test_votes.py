@@ -74,6 +74,18 @@ def test_shares_depend_on_neither_row_order_nor_company_nor_largest_k(kind, dist
     assert_array_equal(apart.winners[:, 0], together.winners[:, 1, ::10])
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_other_queries_change_no_bit_of_a_mean_amount(kind):
+    points, queries = table(kind, 3000, 200, 12)
+    electorate = Electorate.of_amounts(np.random.default_rng(1).normal(size=(3000, 1)))
+
+    def means(some):
+        hood = Index(points, "manhattan", electorate).neighbourhood(some, [20], jobs=2)
+        return hood.vote([20], WEIGHTS).shares
+
+    assert_array_equal(means(queries[:10]), means(queries)[:, :, :10])
+
+
 @pytest.mark.parametrize("distance", DISTANCES)
 def test_rounding_from_the_column_order_decides_nothing(distance):
     points, queries = table("tenths", 500, 150, 7)
@@ -123,6 +135,13 @@ def test_rows_tied_at_the_kth_distance_share_the_remaining_votes():
     assert on_a_line([3, 1], [1, 0], 2, k=1) == ([0.5, 0.5], 0, True)
     assert on_a_line([0.1, 0.3], [0, 1], 0.2, k=1) == ([0.5, 0.5], 0, True)
     assert on_a_line([2, 1, 3], [0, 0, 1], 2, k=2) == ([0.75, 0.25], 0, False)
+
+
+def test_a_chain_of_near_ties_is_cut_at_the_same_places_for_every_k():
+    points, labels = 1 + 7e-13 * np.arange(8.0)[:, None], np.arange(8)  # Each level holds two.
+    for k in range(1, 9):
+        expected = np.clip(k - labels // 2 * 2, 0, 2) / 2 / k
+        assert_allclose(votes_of(points, labels, np.zeros((1, 1)), [k]).shares[0, 0, 0], expected)
 
 
 def test_a_tied_vote_goes_to_the_class_with_the_nearer_neighbours():

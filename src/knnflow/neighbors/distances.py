@@ -107,5 +107,5 @@ def _peak(point: Floats) -> float:
     """The largest magnitude. Its bits are the largest too, and LLVM compares those in vectors."""
     bits = 0
     for column in range(len(point)):
-        bits = max(bits, np.float64(point[column]).view(np.int64) & 2**63 - 1)
+        bits = max(bits, int(np.float64(point[column]).view(np.int64)) & 2**63 - 1)
     return float(np.int64(bits).view(np.float64))

@@ -10,7 +10,7 @@ from numba.core.codegen import get_host_cpu_features
 
 from knnflow.neighbors.compiling import Integers, Singles, inlined
 from knnflow.neighbors.distances import add_gaps
-from knnflow.neighbors.shortlists import Shortlists, add_rows, trim
+from knnflow.neighbors.shortlists import Shortlists, add_rows, offer
 from knnflow.neighbors.simd import Vector, count_bits, filled, first_bit, load, low_bits
 from knnflow.neighbors.tree import ROOT, WIDTH, Tree, span
 
@@ -93,22 +93,21 @@ def _near_box(lists: Shortlists, box: Singles, squared: bool) -> int:
 @inlined
 def _scan_leaf(tree: Tree, lists: Shortlists, leaf: int, visitors: int, squared: bool) -> None:
     block, occupied = tree.blocks[leaf], low_bits(len(tree.rows) - leaf * WIDTH)
-    due = 0
+    hits = 0  # Listing waits until all are scored, so that its branches stall no arithmetic.
     while _THREE_AT_ONCE and count_bits(visitors) >= 3:
         a, visitors = _take(visitors)
         b, visitors = _take(visitors)
         c, visitors = _take(visitors)
         for_a, for_b, for_c = _score_three(lists, block, a, b, c, squared)
-        due |= add_rows(lists, a, leaf, occupied, for_a) << a
-        due |= add_rows(lists, b, leaf, occupied, for_b) << b
-        due |= add_rows(lists, c, leaf, occupied, for_c) << c
+        hits |= offer(lists, a, occupied, for_a) << a
+        hits |= offer(lists, b, occupied, for_b) << b
+        hits |= offer(lists, c, occupied, for_c) << c
     while visitors:
         query, visitors = _take(visitors)
-        scores = _score_one(lists, block, query, squared)
-        due |= add_rows(lists, query, leaf, occupied, scores) << query
-    while due:
-        query, due = _take(due)
-        trim(lists, query, lists.wanted // 8)
+        hits |= offer(lists, query, occupied, _score_one(lists, block, query, squared)) << query
+    while hits:
+        query, hits = _take(hits)
+        add_rows(lists, query, leaf)
 
 
 @inlined

@@ -38,6 +38,8 @@ class Shortlists(NamedTuple):
     growth: float  # g^2
     queries: Singles  # (columns, 64)
     limits: Singles  # (64,)
+    offered: Singles  # (64, 64) The scores of the latest leaf's rows.
+    passed: Integers  # (64,) The mask of those that are within the limit.
     slack: Floats  # (64,) s
     sizes: Integers  # (64,)
     due: Integers  # (64,) The size at which a list is next trimmed.
@@ -54,6 +56,8 @@ def new_shortlists(metric: int, columns: int, wanted: int, tile: int, room: int)
         growth=(1 + 2 * _ROUNDING) ** (2 * (columns + 4)),
         queries=aligned((columns, WIDTH)),
         limits=np.empty(WIDTH, np.float32),
+        offered=aligned((WIDTH, WIDTH)),
+        passed=np.empty(WIDTH, np.int64),
         slack=np.empty(WIDTH),
         sizes=np.empty(WIDTH, np.int64),
         due=np.empty(WIDTH, np.int64),
@@ -77,21 +81,25 @@ def open_list(lists: Shortlists, query: int, tree: Tree, metric: int, values: Fl
 
 
 @inlined
-def add_rows(lists: Shortlists, query: int, leaf: int, occupied: int, scores: Vector) -> bool:
-    """List the leaf's rows that are within the limit. Says whether to trim now."""
-    passed = (scores <= lists.limits[query]) & occupied
-    if not passed:
-        return False
-    start = size = lists.sizes[query]
-    listed, slots = lists.scores[query], lists.slots[query]
-    store(listed, start, scores)  # All 64, and then those that passed move up.
+def offer(lists: Shortlists, query: int, occupied: int, scores: Vector) -> bool:
+    """Hold a leaf's scores for `add_rows`, and say whether any is within the limit."""
+    store(lists.offered[query], 0, scores)
+    lists.passed[query] = (scores <= lists.limits[query]) & occupied
+    return bool(lists.passed[query])
+
+
+@inlined
+def add_rows(lists: Shortlists, query: int, leaf: int) -> None:
+    """List the rows on offer that are within the limit."""
+    scores, slots, offered = lists.scores[query], lists.slots[query], lists.offered[query]
+    size, passed = lists.sizes[query], lists.passed[query]
     while passed:
-        row = first_bit(passed)
-        listed[np.uint64(size)] = listed[np.uint64(start + row)]
-        slots[np.uint64(size)] = leaf * WIDTH + row
+        row = first_bit(passed) & 63
+        scores[np.uint64(size)], slots[np.uint64(size)] = offered[row], leaf * WIDTH + row
         size, passed = size + 1, passed & passed - 1
     lists.sizes[query] = size
-    return bool(size >= lists.due[query])
+    if size >= lists.due[query]:
+        _trim(lists, query, lists.wanted // 8)
 
 
 @inlined
@@ -99,14 +107,14 @@ def close_list(lists: Shortlists, query: int, tree: Tree, rows: Integers) -> int
     """Write out the rows on the final list and give their number, or 0 if it overflowed."""
     if lists.limits[query] == _OVERFLOWED:
         return 0
-    trim(lists, query, 1)
+    _trim(lists, query, lists.wanted // 64 + 1)
     for i in range(lists.sizes[query]):
         rows[i] = tree.rows[np.uint32(lists.slots[query, i])]
     return int(lists.sizes[query])
 
 
 @shared
-def trim(lists: Shortlists, query: int, spare: int) -> None:
+def _trim(lists: Shortlists, query: int, spare: int) -> None:
     """Lower the limit until about `spare` rows more than those wanted are left."""
     scores, slots, size = lists.scores[query], lists.slots[query], lists.sizes[query]
     store(scores, size, filled(np.float32(np.nan), WIDTH))

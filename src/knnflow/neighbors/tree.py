@@ -20,6 +20,7 @@ ROOT = 1
 
 _PEAK_EXPONENT = 40  # Far from float32's overflow when squared, and further from its underflow.
 _SAMPLE = 16
+_TIE_BREAK = 2.0**-12
 _ROWS_PER_THREAD = 2**15
 _ROW = 2**32 - 1  # While rows are being split, the bits above these hold the sort key.
 
@@ -131,14 +132,17 @@ def coordinate(tree: Tree, value: float, column: int) -> float:
 
 @inlined
 def _split(values: Floats, tree: Tree, node: int, spread: Floats) -> None:
-    """Give the left child the rows that are lowest in the widest column."""
+    """Give the left child the rows that are lowest in the widest column, then in the next."""
     first, last = span(node, len(tree.blocks))
     rows = tree.rows[first * WIDTH : last * WIDTH]
     middle = (span(2 * node, len(tree.blocks))[1] - first) * WIDTH
-    column = _widest_column(values, rows, tree.scale, spread)
+    _measure_spread(values, rows, tree.scale, spread)
+    column, second = _take_widest(spread), _take_widest(spread)
     for i in range(len(rows)):
         row = rows[i] & _ROW
-        bits = np.float32(coordinate(tree, values[row, column], column)).view(np.int32)
+        key = coordinate(tree, values[row, column], column)
+        key += coordinate(tree, values[row, second], second) * _TIE_BREAK
+        bits = np.float32(key).view(np.int32)
         rows[i] = (bits ^ bits >> 31 & 2**31 - 1) << 32 | row  # Sorts as the float does.
     _partition(rows, middle)
     tree.cuts[node, 0] = column
@@ -146,19 +150,26 @@ def _split(values: Floats, tree: Tree, node: int, spread: Floats) -> None:
 
 
 @inlined
-def _widest_column(values: Floats, rows: Integers, scale: float, spread: Floats) -> int:
-    """The column in which a sample of pairs of rows differs most."""
+def _measure_spread(values: Floats, rows: Integers, scale: float, spread: Floats) -> None:
+    """Fill `spread` with how much a sample of pairs of rows differs in each column.
+
+    Squares would favour a column with a few outliers, in which most rows are alike.
+    """
     for column in range(len(spread)):
         spread[column] = 0
     step = len(rows) // (2 * _SAMPLE)
     for i in range(_SAMPLE):
         one, other = values[rows[i * step] & _ROW], values[rows[(i + _SAMPLE) * step] & _ROW]
         for column in range(len(spread)):
-            gap = (one[column] - other[column]) * scale
-            spread[column] += gap * gap
+            spread[column] += abs(one[column] - other[column]) * scale
+
+
+@inlined
+def _take_widest(spread: Floats) -> int:
     widest = 0
     for column in range(len(spread)):
         widest = column if spread[column] > spread[widest] else widest
+    spread[widest] = -1
     return widest
 
 

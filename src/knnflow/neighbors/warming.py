@@ -15,11 +15,11 @@ from knnflow.neighbors.projection import project
 def compile_kernels() -> None:
     """Compile every kernel now, or load it from the cache, by a little work that uses them all."""
     with one_compiler_at_a_time():
-        points, codes = project(np.ones((2, 1)), np.ones((1, 1))), np.arange(2)
+        points, codes = project(np.ones((100, 1)), np.ones((1, 1))), np.arange(100) % 2
         ones, electorate = np.ones(1), Electorate.of_classes(codes, 2)
         standardise(points, moments(points).means, ones)
         Index(points, "cosine", electorate).neighbourhood(points, [1]).vote([1], ["uniform"])
-        positions = Knots(codes[:1], 2 * codes, np.ones(2)).apply(points)
+        positions = Knots(codes[:1], 2 * codes[:2], np.ones(2)).apply(points)
         Curves(points, codes[:, None]).apply(positions)
         forest = Forest(grow_trees(points, electorate, 1, 1), electorate)
         forest.neighbourhood(points, [1])
