@@ -150,6 +150,22 @@ def test_a_formula_is_written_as_text(text):
     assert written == f"'{text}\n'{text}\n"
 
 
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_csv_reads_back_as_the_table_that_was_written(separator):
+    table = pd.DataFrame(
+        {
+            'a "b", c': ['say "no"', "a,b\tc\nd", None, "łagodny"],
+            "count": [1, -2, 3, 10**15],
+            "whole": [1.0, -2.0, 0.0, 3.0],
+            "chance": [1 / 3, 1e-300, np.nan, 1e22],
+            "is": [True, False, True, True],
+        }
+    )
+    written = io.StringIO(as_csv(table, separator=separator))
+    read = pd.read_csv(written, sep=separator)
+    pd.testing.assert_frame_equal(read, table, rtol=1e-15, atol=0)
+
+
 def test_a_return_inside_an_id_cannot_start_a_row():
     assert as_csv(pd.DataFrame({"id": ["a\r=1+1"]})) == 'id\n"a\n=1+1"\n'
 

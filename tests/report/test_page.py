@@ -65,7 +65,9 @@ def test_an_amount_gets_its_own_scores_rivals_and_charts(reports):
     text = words(reports["amount"])
     for expected in ("R²", "RMSE", "Coverage", "ridge regression", "Observed against", "Residuals"):
         assert expected in text
-    assert [word for word in ("ROC", "classes", "positive", "Brier", "threshold") if word in text] == []
+    assert [
+        word for word in ("ROC", "classes", "positive", "Brier", "threshold") if word in text
+    ] == []
 
 
 def test_the_report_gives_todays_status(cli, train):

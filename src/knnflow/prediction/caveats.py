@@ -5,8 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from knnflow.errors import listing
-from knnflow.evaluation.promotion.changes import reference
-from knnflow.evaluation.promotion.drift import shifts
 from knnflow.evaluation.sample import Sample
 from knnflow.model.answers import Answers
 from knnflow.model.cases import Cases, thinned
@@ -23,6 +21,9 @@ def shift_notes(
     """A whole file can be plainly in other units although no single case looks unusual."""
     if len(cases) < _ENOUGH_TO_COMPARE or answers.answered.sum() < _ENOUGH_TO_COMPARE:
         return
+    from knnflow.evaluation.promotion.changes import reference  # A few cases need not load these.
+    from knnflow.evaluation.promotion.drift import shifts
+
     rows = thinned(np.flatnonzero(answers.answered), _COMPARED_CASES)
     training = reference(_unrelated(predictor.cases, predictor.target))
     found = shifts(training, _unrelated(cases.take(rows), outcome.strata(answers.take(rows))))

@@ -97,8 +97,7 @@ class Explainer:
 
     def cases_at_once(self, in_full: bool) -> int:
         """How many explanations to hold at a time, so that memory does not grow with the file."""
-        outputs = self.predictor.target.take(np.arange(1)).matrix.size
-        effects = len(self.predictor.columns) * outputs
+        effects = len(self.predictor.columns) * self.predictor.target.outputs
         return 1 if in_full else int(np.clip(_EFFECTS_AT_ONCE // effects, 1, _CASES_AT_ONCE))
 
     def explain(self, cases: Cases, answers: Answers, in_full: bool) -> list[Explanation]:
@@ -129,8 +128,7 @@ class Explainer:
 
     def _driver(self, place: int, value: float, effect: float) -> Driver:
         column = self.predictor.columns[place]
-        typical = _cell(column, _typical(column, self._surveyed[:, place]))
-        return Driver(column.name, _cell(column, value), typical, float(effect))
+        return Driver(column.name, _cell(column, value), self._typical[place], float(effect))
 
     def _compared(self, leading: list[int]) -> list[int]:
         lengths = np.cumsum([len(self.predictor.columns[place].name) for place in leading])
@@ -180,6 +178,11 @@ class Explainer:
     @cached_property
     def _surveyed(self) -> Floats:
         return np.asfortranarray(thinned(self.predictor.cases.values, _ROWS_SURVEYED))
+
+    @cached_property
+    def _typical(self) -> list[Value]:
+        pairs = zip(self.predictor.columns, self._surveyed.T, strict=True)
+        return [_cell(column, _typical(column, values)) for column, values in pairs]
 
     @cached_property
     def _spreads(self) -> Floats:
