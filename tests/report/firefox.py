@@ -42,6 +42,9 @@ class FirefoxPage:
 
 @contextmanager
 def firefox_page(program, profile):
+    # Left alone, Firefox calls its makers as it starts.
+    offline = 'user_pref("network.dns.disabled", true);\nuser_pref("network.proxy.type", 0);\n'
+    (profile / "user.js").write_text(offline, "utf-8")
     options = ["--headless", "--no-remote", "--remote-debugging-port=0", "--profile", profile]
     with subprocess.Popen([program, *options], stderr=subprocess.PIPE, text=True) as process:
         try:

@@ -32,7 +32,7 @@ def risk_calibration(outcomes: ClassOutcomes) -> Chart:
     top = min(max(1.15 * ends[1], *(band.observed.high for band in bands)), 1)
     x, y = "Predicted risk", "Observed frequency"
     if outcomes.truth.positive is None:
-        x, y = "Probability given to the most probable class", "Share for which it was right"
+        x, y = "Probability of the likeliest class", "Share for which it was right"
     return Chart(
         "Calibration",
         f"{_BANDS} Above the diagonal, the model's figures are too low.",
@@ -153,6 +153,6 @@ def _interval_chart(outcomes: AmountOutcomes) -> Chart:
             Series("prediction interval", places.repeat(3), bars, colour=GREY, opacity=0.7),
             Series("observed", places, observed[order], hover, COLOURS[0], None, "circle", 4),
         ],
-        axis("Cases, from the lowest prediction to the highest", showticklabels=False),
+        axis("Cases, by their prediction", showticklabels=False),
         axis("Amount"),
     )

@@ -116,7 +116,7 @@ def _roc(contrasts: list[_Contrast], threshold: float | None, which: str) -> Cha
         "ROC curve",
         f"Nearer the top left corner is better. {which}",
         [*series, guide("guessing", [0, 1], [0, 1])],
-        share_axis("False alarms among the rest (1 - specificity)"),
+        share_axis("False alarms (1 - specificity)"),
         share_axis("Cases found (sensitivity)"),
     )
 
@@ -158,7 +158,7 @@ def _decision_curve(contrast: _Contrast, top: float, threshold: float | None) ->
             guide("act on none", [0, top], [0, 0], "solid"),
             *_threshold_line(threshold, low, prevalence),
         ],
-        share_axis("Threshold: the risk at which one would act", top),
+        share_axis("Risk at which one would act", top),
         axis("Net benefit", low, prevalence),
     )
 

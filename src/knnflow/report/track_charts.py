@@ -36,7 +36,7 @@ def _chart(
     hoped = [(places[id(checkup)], value) for checkup, _, value in known if value is not None]
     x, y = [place for place, _ in hoped], [value for _, value in hoped]
     hover = [f"{expectation.capitalize()}: {figure(value)}" for value in y]
-    series = [Series(expectation, x, y, hover, GREY, "dash", "circle-open", 5)]
+    series = [Series(expectation, x, y, hover, GREY, "dash", "circle-open", 10)]
     kinds = ("on later cases", False, COLOURS[0], "circle"), ("alert", True, COLOURS[1], "diamond")
     for name, has_alerts, colour, symbol in kinds:
         if own := [(c, found) for c, found, _ in known if bool(c.alerts) == has_alerts]:

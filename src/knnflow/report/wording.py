@@ -55,11 +55,12 @@ def predicts(scores: ScoresRecord) -> str:
     if performance.positive is not None:
         return f"the risk that {scores.target} is {performance.positive}"
     if not performance.classes:
-        return f"the amount {scores.target}"
+        return f"the value of {scores.target}"
     names = list(class_names(performance).values())
     if len(names) == 2:
         return f"whether {scores.target} is {names[0]} or {names[1]}"
-    return f"which of {len(names):,} classes {scores.target} is ({listing(names, 3)})"
+    some = listing((f"'{name}'" for name in names), 3)
+    return f"{scores.target} as one of {len(names):,} classes ({some})"
 
 
 def from_columns(run: Manifest, scores: ScoresRecord) -> str:
