@@ -5,11 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import brier_score_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from knnflow.config.loading import load_settings
 from knnflow.evaluation.folds import split
 from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.scores import importance
+from knnflow.evaluation.scores.baselines import ridge_regression
 from knnflow.evaluation.scores.effects import effect_curves
 from knnflow.evaluation.scores.measuring import measure
 from knnflow.evaluation.scores.outcomes import Outcomes, pooled
@@ -87,7 +93,7 @@ def cross_validated(sample, member):
     folds, parts = split(sample, 5, 1, 0), []
     for train, test in ((sample.take(fold.train), sample.take(fold.test)) for fold in folds):
         panel = fit_panel(train.cases, train.target, [member], "nearest")
-        answers = Predictor(panel, ClassRule(None, 1)).estimate(test.cases)
+        answers = Predictor(panel, ClassRule(None, 1)).predict(test.cases)
         parts.append(Outcomes.of(answers, test.target, test.units))
     rows = np.concatenate([fold.test for fold in folds])
     return pooled(parts, sample.target.take(rows), [0] * len(folds))
@@ -103,3 +109,19 @@ def test_intervals_cover_although_folds_train_on_each_others_rows():
         covered.append([score.low <= 0.5 <= score.high for score in scores])
     allowed_for, ignored = np.mean(covered, axis=0)
     assert allowed_for >= 0.93 > ignored + 0.02
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer])
+def test_the_logistic_baseline_is_about_as_good_as_scikit_learns(load):
+    sample = sample_of(*load(return_X_y=True))
+    [fold, *_], values = split(sample, 3, 1, 0), sample.cases.values
+    peer = make_pipeline(StandardScaler(), LogisticRegression())
+    peer.fit(values[fold.train], sample.target.codes[fold.train])
+    ours, theirs = (
+        brier_score_loss(sample.target.codes[fold.test], probabilities)
+        for probabilities in (
+            ridge_regression(sample, fold, 1),
+            peer.predict_proba(values[fold.test]),
+        )
+    )
+    assert ours < 1.15 * theirs

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from knnflow.model.cases import Floats, Ints
 from knnflow.model.targets import Labels, Target
 
-_STEPS = 4
+STEPS = 4
 _CONVICTION = 2.0  # A factor is drawn towards 1, as if by this many coefficients.
 _LEAST_NOISE = 1e-4  # Of the amounts' variance.
 _FLAT = 1e6  # The intercept's prior variance.
@@ -42,6 +42,7 @@ def fit_ridge(
     target: Target,
     priors: Floats | None = None,
     groupings: Sequence[Ints] = (),
+    steps: int = STEPS,
 ) -> Ridge:
     """Fit to features of about unit size, shape (rows, features).
 
@@ -57,11 +58,11 @@ def fit_ridge(
     factors = [np.ones(groups.max(initial=0) + 1) for groups in groupings]
     weights = np.zeros((target.outputs, count + 1))
     weights[:, 0] = family.intercepts
-    for step in range(_STEPS + 1):
-        if step < _STEPS:  # The last step only settles the weights under the final penalties.
+    for step in range(steps + 1):
+        if step < steps:  # The last step only settles the weights under the final penalties.
             covariance = _inverse(family.information(), 1 / variances)
         weights = family.improve(weights, variances, covariance)
-        if step < _STEPS - 1:
+        if step < steps - 1:
             determined = family.freedom * np.clip(1 - covariance.diagonal() / variances, 0, 1)
             family.learn_noise(determined.sum())
             squares = (weights[:, 1:] ** 2).sum(axis=0)

@@ -9,7 +9,7 @@ from knnflow.evaluation.sample import Sample
 from knnflow.model.cases import Floats
 from knnflow.model.panel import fit_panel
 from knnflow.model.recipe import Member, View
-from knnflow.model.ridge import fit_ridge
+from knnflow.model.ridge import STEPS, fit_ridge
 from knnflow.model.scaling import fit_scaler
 from knnflow.model.selection import correlations, select_features
 from knnflow.model.targets import Labels
@@ -19,6 +19,7 @@ Rival = Callable[[Sample, Fold, int], Floats]
 
 _CLASSIC_K, _CLASSIC_MINIMUM = 5, 0.6
 _REGRESSION_ROWS = 20_000
+_MOST_STEPS, _STEP_BUDGET = 16, 10_000_000  # The budget is in rows times classes.
 
 
 def mean_outcome(sample: Sample, fold: Fold, jobs: int) -> Floats:
@@ -44,9 +45,11 @@ def ridge_regression(sample: Sample, fold: Fold, jobs: int) -> Floats:
     def features(values: Floats) -> Floats:
         return np.hstack([scaler.apply(values), 2.0 * np.isnan(values[:, with_gaps])])
 
-    return fit_ridge(features(cases.values), target).predict(
-        features(sample.cases.values[fold.test])
-    )
+    # Three or more classes converge slowly, and a rival that stopped early would be too cautious.
+    affordable = min(_STEP_BUDGET // (len(rows) * target.outputs), _MOST_STEPS)
+    steps = max(affordable, STEPS) if target.outputs > 2 else STEPS
+    ridge = fit_ridge(features(cases.values), target, steps=steps)
+    return ridge.predict(features(sample.cases.values[fold.test]))
 
 
 def rivals_for(sample: Sample) -> dict[str, Rival]:
