@@ -54,17 +54,80 @@ def test_yes_and_no_may_be_spelt_otherwise_than_in_training(desk, with_column, t
     np.testing.assert_array_equal(values[:, 3], [1] * 5 + [0] * 3 + [np.nan])
 
 
-def test_a_case_does_not_depend_on_its_company(desk, with_column, monkeypatch):
+COMPANY = {
+    "age": ["50", "", "050", "5e1", "NA", "999", "50.0"],
+    "créatinine µmol": ["1.234", "0.5", "?", "2,5", "1,234", "1 234", "12", "-"],
+    "platelets": ["7", "1e3", "1,234", "2.5", "1.234,5", "."],
+    "smoker": ["Y", "yes", "NO", "Former", "1", "0", "F", "n/a", ""],
+}
+
+
+def test_a_case_reads_the_same_beside_any_other_or_is_refused(desk, with_column):
+    """1,234 could be read by its neighbour's mark, Y by its neighbour's N, 050 as a code."""
     table = with_column("smoker", ["yes", "no", "former"])
-    rows = ["a,50,1.234,7,Y\n", "b,,0.5,1e3,yes\n", "c,51,?,2,NO\n"]
-    alone = [desk.new(table, HEADER + row).cases.values for row in rows]
-    np.testing.assert_array_equal(
-        desk.new(table, HEADER + "".join(rows)).cases.values, np.vstack(alone)
+
+    def read(*rows):
+        try:
+            return desk.new(table, pd.DataFrame(rows).to_csv(index=False)).cases.values[0]
+        except InputError:
+            return None
+
+    plain = {name: cells[0] for name, cells in COMPANY.items()} | {"créatinine µmol": "80"}
+    for name, cells in COMPANY.items():
+        for cell in cells:
+            alone = read(plain | {name: cell})
+            beside = [read(plain | {name: cell}, plain | {name: other}) for other in cells]
+            assert (alone is None) == (cell == "1,234")
+            for values in (values for values in beside if values is not None):
+                np.testing.assert_array_equal(values, alone, err_msg=f"{name}: {cell}")
+
+
+def test_batches_read_as_the_whole_does_and_give_a_note_once(desk, table, text, monkeypatch):
+    monkeypatch.setattr(new_cases, "BATCH_ROWS", 30)
+    batches = desk.batches(table, "Ward 3\n" + text)
+    assert [(len(batch.cases), len(batch.notes)) for batch in batches] == [(30, 1), (10, 0)]
+    np.testing.assert_array_equal(np.vstack([b.cases.values for b in batches]), table.cases.values)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "is_plain"),
+    [
+        ("age", [50, 999, -9], True),
+        ("age", pd.array([50, None], "Int64"), True),
+        ("age", [50.5, None, "n/a", "51"], False),
+        ("platelets", np.float32([99.9, 0.1]), False),
+        ("smoker", [" Y", "NA", "pipe", None], True),
+        ("smoker", [True, False], True),
+        ("smoker", pd.Categorical([1.0, 0.0, None]), True),
+        ("id", [7, 8.0, None], True),
+    ],
+)
+def test_a_few_rows_of_a_frame_read_as_many_do(desk, clinic, column, cells, is_plain):
+    trained = clinic.assign(age=[999, *clinic["age"][1:]])
+    table = desk.train(trained, read={"missing": {"age": -9}})
+    reader, few = CaseReader(table.cases.columns, table.spec), clinic[: len(cells)]
+    few = few.assign(**{column: cells}).iloc[:, ::-1]
+    [quick], [general] = (reader.batches(rows, Read()) for rows in (few, pd.concat([few] * 20)))
+    assert (reader._few_rows.batch(few) is not None) == is_plain
+    np.testing.assert_array_equal(quick.cases.values, general.cases.values[: len(few)])
+    assert list(quick.ids) == list(general.ids[: len(few)])
+
+
+@pytest.mark.parametrize(("column", "cell"), [("age", np.inf), ("smoker", "#REF!")])
+def test_a_bad_cell_in_one_row_of_a_frame_is_refused(desk, table, clinic, column, cell):
+    with pytest.raises(InputError, match=f"{column!r} is .* row 1"):
+        desk.new(table, clinic[:1].assign(**{column: cell}))
+
+
+def test_further_columns_are_read_as_written_as_subgroups_or_as_numbers(desk, table):
+    saved = desk.save(HEADER[:-1] + ",Bed,sex,risk\na,1,2,3,Y,007,m,0.5\nb,1,2,3,no,NA,M,\n")
+    reader = CaseReader(table.cases.columns, table.spec)
+    [batch] = reader.batches(
+        saved, Read(), carry=["bed"], subgroups=["sex,smoker"], numbers=["risk"]
     )
-    monkeypatch.setattr(new_cases, "BATCH_ROWS", 2)
-    batches = desk.batches(table, "Ward 3\n" + HEADER + "".join(rows))
-    assert [(len(batch.cases), len(batch.notes)) for batch in batches] == [(2, 1), (1, 0)]
-    np.testing.assert_array_equal(np.vstack([b.cases.values for b in batches]), np.vstack(alone))
+    assert list(batch.carried["Bed"]) == ["007", "NA"]
+    assert [list(texts) for texts in batch.subgroups.values()] == [["M", "M"], ["yes", "no"]]
+    np.testing.assert_array_equal(batch.numbers["risk"], [0.5, np.nan])
 
 
 def test_markers_units_and_bounds_are_remembered(desk, with_column):

@@ -27,6 +27,10 @@ def report(table, name):
         ("lfd", range(1, 41)),
         ("shuffled", RANDOM.permutation(40)),
         ("who", PEOPLE),
+        ("last_name", ["aaa", "bbb"]),
+        ("barcode", np.sort(RANDOM.choice(range(20_000, 99_999), 40, replace=False))),
+        ("x", 1_700_000_000 + whole(0, 10**7)),
+        ("x", 45_000 + RANDOM.uniform(0, 400, 40)),
         ("tag", [f"P{number // 2:03d}" for number in range(40)]),
         ("story", [f"seen for the {number}th time" for number in range(40)]),
         ("comments", ["", "call back", "moved"]),
@@ -57,6 +61,9 @@ def test_ids_counters_dates_and_free_text_are_never_features(with_column, name, 
         ("PID", [0, 1, 1], "number"),
         ("tiny", [1, 1 + 1e-12, 1], "number"),
         ("site_id", [1, 2, 3], "category"),
+        ("ID50", 10 * 2 ** whole(0, 9), "number"),
+        ("icd", [f"C{n}" for n in range(10, 35)], "category"),
+        ("month", ["01", "02", "11"], "number"),
         ("pT", ["T1", "T2", "T3"], "category"),
         ("stage", ["1", "2", "3a", "3b", "4"], "category"),
         ("band", ["<40", "40-60", ">60"], "category"),
@@ -72,6 +79,11 @@ def test_measurements_stay_features(with_column, name, values, kind):
     ("values", "categories", "missing"),
     [
         (["None", "mild", "NA", "Unknown"], ("mild", "None", "Unknown"), 10),
+        (["AA", "Aa", "aa", "Aa"], ("AA", "Aa", "aa"), 0),
+        (["M", "M", "M", "m", "F"], ("F", "M"), 0),
+        (["042", "0042", "117"], ("0042", "042", "117"), 0),
+        (["x", ""], ("no", "yes"), 0),
+        (["1", "", ""], ("no", "yes"), 0),
         (["-", "+", "++"], ("+", "++", "-"), 0),
         (["yes", "Y", "yes", "TRUE", "1", "no", "no", ""], ("no", "yes"), 5),
         (["Male", "male", "Male", "M", "F"], ("F", "Male"), 0),
@@ -163,21 +175,71 @@ def test_a_patient_seen_at_two_sites_joins_them(desk, clinic):
     assert list(desk.train(frame[::-1], group="site").groups) == list(groups)
 
 
-@pytest.mark.parametrize(
-    "values",
-    [["none", "chemo", "surgery", "none"], [0.1, 7.5, 8.5, 0.3], ["", 2.5, 3.5, ""], [2, 1, 3, 2]],
-)
-def test_a_feature_that_gives_the_label_away_is_named(with_column, values):
-    assert with_column("after", values).leaks == ("after",)
-
-
-@pytest.mark.parametrize(("rows", "ill"), [(6, 3), (12, 6), (300, 2)])
-def test_luck_is_not_taken_for_a_leak(desk, rows, ill):
-    frame = pd.DataFrame(np.random.default_rng(rows).normal(size=(rows, 200))).add_prefix("x")
-    assert desk.train(frame.assign(target=np.arange(rows) < ill)).leaks == ()
-
-
 def test_a_repeating_admission_number_groups_its_rows(desk, clinic):
     visits = clinic.drop(columns="id").sample(160, replace=True, random_state=0)
     table = desk.train(visits.assign(**{"Aufn.-Nr.": [100 + row // 2 for row in range(160)]}))
     assert (table.spec.id_column, len(set(table.groups))) == ("Aufn.-Nr.", 80)
+
+
+def test_a_tick_box_reads_the_same_in_new_cases(desk, clinic, with_column):
+    table = with_column("pain", ["x", "", ""])
+    cases = clinic[:5].assign(pain=["X", "", "yes", "no", "1"]).to_csv(index=False)
+    assert desk.new(table, cases).cases.values[:, -1].tolist() == [1, 0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        ([3.1, 9.2, 7777, 8.1, 9999], (7777, 9999)),
+        ([41, -99, 63, -88, 58], (-99, -88)),
+        ([18, 95, 40, -9, *range(50, 86)], (-9,)),
+        ([30, 88, 70, 999], (999,)),
+        ([-4.5, 3, 0, -999], (-999,)),
+        ([20, 999, 600], ()),
+        ([-9, -4, 3, 8], ()),
+        ([-1, 0, 1], ()),
+    ],
+)
+def test_far_out_codes_are_missing_with_a_note(desk, clinic, with_column, values, codes):
+    table = with_column("urea", values)
+    assert table.spec["urea"].missing_codes == codes
+    assert np.isnan(table.cases.values[: len(values), -1]).tolist() == [v in codes for v in values]
+    assert any("usual codes" in note for note in table.notes) == bool(codes)
+    new = desk.new(table, clinic[:1].assign(urea=(*codes, 5)[0]).to_csv(index=False))
+    assert np.isnan(new.cases.values[0, -1]) == bool(codes)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"read": {"missing": {"urea": []}}}, {"rules": {"urea": {"max": 1000}}}]
+)
+def test_a_setting_says_that_a_code_is_real(with_column, settings):
+    assert with_column("urea", [1.2, 0.8, 999], **settings).cases.values[2, -1] == 999
+
+
+def test_a_column_keeps_its_role_and_meaning_in_a_later_export(desk, clinic):
+    earlier = desk.train(
+        clinic.assign(
+            stage=["1", "2", "3a", "3b"] * 10,
+            pain=["x", ""] * 20,
+            flag=[0, 1, 1, 1] * 10,
+            dose=[999, *np.arange(39) % 7],
+            diagnosis=["no", "yes", "yes", "no"] * 10,
+        )
+    )
+    later = clinic.assign(
+        stage=[1, 2] * 20,
+        pain="",
+        flag=["N", "Y"] * 20,
+        dose=[999, 800, *np.arange(38) % 7],
+        diagnosis=[0.0, 1.0, 1.0, 0.0] * 10,
+    )
+    spec = desk.retrain(earlier, later).spec
+    assert (spec.classes, spec["stage"].categories) == (("no", "yes"), ("1", "2"))
+    assert spec["pain"].tick_box
+    assert (spec["flag"].type, spec["dose"].missing_codes) == ("number", (999,))
+
+
+def test_what_a_setting_decided_is_not_inherited(desk, clinic):
+    frame = clinic.assign(grade=[1, 2, 3, 4] * 10)
+    earlier = desk.train(frame, drop="age", read={"categories": "grade"})
+    assert desk.retrain(earlier, frame).cases.columns == desk.train(frame).cases.columns

@@ -14,6 +14,7 @@ from sklearn import datasets
 
 from knnflow.dataset import limits
 from knnflow.dataset.spec import TableSpec
+from knnflow.dataset.table import Precedent, read_training_table
 from knnflow.errors import InputError
 from tests.dataset.conftest import labels
 
@@ -127,6 +128,42 @@ def test_a_case_in_two_exports_counts_once(desk, clinic):
     assert table.left_out == {"repeated across exports": 20}
     np.testing.assert_array_equal(table.cases.values, desk.train(clinic).cases.values)
     assert table.groups is None
+
+
+def test_a_later_export_corrects_a_label_or_a_value(desk, clinic):
+    later = clinic.assign(diagnosis=["M", "B", *clinic["diagnosis"][2:]])
+    later.loc[5, "age"] += 10
+    table = desk.train(clinic, later.to_csv(index=False))
+    assert table.left_out == {"repeated across exports": 37, "corrected by a later export": 3}
+    assert "A later export corrects 3 cases, and gives 2 of them another label." in table.notes[1]
+    assert (labels(table), table.groups) == (list(later["diagnosis"]), None)
+    np.testing.assert_array_equal(table.cases.values, desk.train(later).cases.values)
+    assert labels(desk.train(clinic, later[:1]))[-1] == "M"
+
+
+def test_a_renamed_column_is_stacked_and_predicted_under_its_old_name(desk, clinic):
+    later = clinic[20:].rename(columns={"age": "Age (years)"})
+    with pytest.raises(InputError, match=r"'age' is not in .* read\.rename"):
+        desk.train(clinic[:20], later)
+    table = desk.train(clinic[:20], later, read={"rename": {"age_years": "age"}})
+    np.testing.assert_array_equal(table.cases.values, desk.train(clinic).cases.values)
+    for cases in (later, clinic[20:], later.to_csv(index=False)):
+        np.testing.assert_array_equal(desk.new(table, cases).cases.values, table.cases.values[20:])
+
+
+def test_values_on_other_rows_than_the_label_are_pointed_out(desk, clinic):
+    labs = clinic[["id"]].assign(crp=np.arange(40) / 7)
+    table = desk.train(pd.concat([clinic, labs]))
+    assert any("'crp' lie on other rows than the label" in note for note in table.notes)
+
+
+def test_forgotten_patients_leave_no_trace(desk, clinic):
+    frame = clinic.assign(smoker=["MARKER", *clinic["smoker"][1:]])
+    sources, settings = desk._arguments([frame], {})
+    precedent = Precedent(forgotten=lambda columns: columns["id"] == "0003")
+    table = read_training_table(sources, settings, lambda _: precedent)
+    assert (table.left_out, len(table.cases)) == ({"forgotten": 1}, 39)
+    assert "MARKER" not in repr(table)
 
 
 def test_other_repeats_are_all_kept(desk, clinic):

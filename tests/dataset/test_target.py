@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,6 +66,37 @@ def test_rows_without_a_label_are_left_out_and_counted(with_column):
 def test_a_target_that_cannot_be_learnt_is_refused(with_column, cells, cause):
     with pytest.raises(InputError, match=cause):
         with_column("diagnosis", cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "task", "note"),
+    [
+        (range(1, 22), {}, "regression", "as an amount.*task=classification"),
+        ([f"{n / 2} days" for n in range(20)], {}, "regression", "as an amount"),
+        (range(5), {}, "classification", "as classes, in no order.*task=regression"),
+        (range(5), {"task": "regression"}, "regression", None),
+        (range(20), {"task": "classification"}, "classification", None),
+        ([f"{n:03}" for n in range(20)], {}, "classification", None),
+    ],
+)
+def test_many_numbers_are_an_amount_and_few_are_classes(with_column, cells, settings, task, note):
+    table = with_column("diagnosis", cells, **settings)
+    assert table.spec.task == task
+    said = [text for text in table.notes if "task=" in text]
+    assert re.search(note, said[0]) if note else not said
+
+
+def test_amounts_are_read_as_numbers_are(desk, with_column):
+    table = with_column("diagnosis", [*(f"{n}.5" for n in range(18)), "n/a", "999"])
+    assert (table.outcomes.values[:2].tolist(), table.left_out) == ([0.5, 1.5], {"no label": 4})
+    new = "age,créatinine µmol,platelets,smoker,diagnosis\n1,2,3,no,7.5\n1,2,3,no,\n"
+    np.testing.assert_array_equal(desk.new(table, new, labelled=True).outcomes, [7.5, np.nan])
+    with pytest.raises(InputError, match="'diagnosis' is constant"):
+        with_column("diagnosis", [2.5], task="regression")
+
+
+def test_codes_with_leading_zeros_are_different_classes(with_column):
+    assert with_column("diagnosis", ["042", "0042", "117"]).spec.classes == ("0042", "042", "117")
 
 
 def test_many_numbered_classes_can_be_declared(desk):

@@ -6,6 +6,7 @@ import numpy as np
 
 from knnflow.dataset.draft import CORRECTED, EXPORTED_AGAIN, FORGOTTEN, NO_LABEL, Draft
 from knnflow.dataset.inference.identifiers import is_id_name
+from knnflow.dataset.inference.types import holds_codes
 from knnflow.dataset.problems import counted, quoted
 from knnflow.dataset.spec import ASKED, CONSTANT, EMPTY, ColumnSpec
 from knnflow.dataset.values.numbers import FRACTION
@@ -78,7 +79,12 @@ def _on_target(draft: Draft) -> Iterator[str]:
             f"The target {name!r} is predicted as an amount, since it holds numbers with many "
             "values. If they are codes for classes, set task=classification."
         )
-    elif is_guessed and len(classes) > 2 and column.numbers().all_readable:
+    elif (
+        is_guessed
+        and len(classes) > 2
+        and column.numbers().all_readable
+        and not holds_codes(column)
+    ):
         yield (
             f"The {len(classes)} numbers in the target {name!r} are predicted as classes, in no "
             "order. To predict them as an amount, set task=regression."

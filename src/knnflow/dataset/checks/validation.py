@@ -24,7 +24,7 @@ def validate(draft: Draft) -> tuple[dict[str, Any], list[str]]:
     rules = _declared_rules(draft) | draft.choices.rules
     ruled = dict(as_written(raw.columns[name], spec[name], raw.places) for name in rules)
     problems = [*raw.problems, *_target_problems(draft), *_column_problems(draft)]
-    for failure in schema.failures(ruled, rules):
+    for failure in schema.failures(ruled, rules) if rules else ():
         is_users = failure.column in draft.choices.rules
         remedy = "Correct the cells, " + ("or the rule." if is_users else "or use read.missing.")
         column = raw.columns[failure.column]
@@ -64,7 +64,7 @@ def _target_problems(draft: Draft) -> Iterator[str]:
         only = quoted(classes[0])
         yield f"The target {name!r} is constant: it has one class, {only}. Add cases of another."
     else:
-        codes = np.unique(outcomes, return_inverse=True)[1]
+        codes = np.nan_to_num(outcomes).astype(np.int64)
         if (lone := np.bincount(codes)[codes] == 1).any():
             is_numeric = column.numbers().all_readable and len(classes) > 2
             yield (

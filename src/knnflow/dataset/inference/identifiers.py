@@ -53,7 +53,7 @@ class Identifier:
 
 def identifier(column: RawColumn, spec: ColumnSpec, raw: RawTable) -> Identifier | None:
     """Whatever is not plain from the column alone is left to the evidence of the others."""
-    if spec.type in ("date", "empty"):
+    if spec.type in ("date", "empty") or spec.tick_box:
         return None
     is_number = spec.type == "number"
     if raw.has_header and not is_number and _PART_OF_A_NAME.search(key(column.name)):

@@ -8,7 +8,7 @@ from knnflow.model.cases import Floats
 _REPEATED = [int(digit * length) for digit in "789" for length in range(2, 10)]
 _NINES = [10**length - less for length in range(3, 10) for less in (2, 3, 4)]
 _HIGH_CODES = frozenset({*_REPEATED, *_NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99})
-_LOW_CODES = frozenset(-code for code in {*_HIGH_CODES, *range(1, 10)})
+_LOW_CODES = frozenset(-code for code in {*_HIGH_CODES, 1, 7, 8, 9})
 _ORDINARY = (77, 88)
 """Alone, and in a single row, these are as likely to be a skewed column's largest value."""
 

@@ -12,22 +12,27 @@ import numpy as np
 from knnflow.dataset.inference.witnesses import Witnesses
 from knnflow.model.cases import Floats, Ints
 
-_PROBES, _MOST_COPIES, _ROWS_BEYOND = 400, 60, 3
+_PROBES, _MOST_COPIES, _ROWS_BEYOND = 300, 60, 3
 _FEWEST_ROWS, _FEWEST_PROBES = 20, 12
 _SHARED = 0.3
 """Copies differ in their outcome at most this much, beside the rows just after the gap."""
 _STILL_UNCERTAIN = 0.3
 """The rows after the gap differ at least this much, beside strangers. Else copies add nothing."""
 _SURE = 4.0
-_WEAKEST_GAP = 0.8
+_JUST_INTO_GAP, _FAR_INTO_GAP = 0.1, 0.7
+"""How far into the usual gap a copy may lie: any row, and one that has its own gap behind it."""
 
 
 @dataclass(frozen=True)
 class Copying:
-    """How copies show: up to `most` lie within `radius`, or before a `gap` in the distances."""
+    """How copies show: up to `most` of them come before a gap from about `inner` to `outer`.
+
+    `gap` is the largest ratio of the distances on either side that still showed copies.
+    """
 
     gap: float
-    radius: float
+    inner: float
+    outer: float
     most: int
 
 
@@ -51,11 +56,8 @@ def find_copying(witnesses: Witnesses) -> Copying | None:
         error = far.std() / math.sqrt(len(np.unique(pairs[chosen])))
         is_shared = near < min(_SHARED * far.mean(), far.mean() - _SURE * error)
         if is_shared and far.mean() > _STILL_UNCERTAIN * strangers.mean():
-            edges = [np.median(distances[chosen, copies[chosen] + step]) for step in (-1, 0)]
-            most = 2 * int(np.median(copies[chosen])) + 2
-            return Copying(
-                min(gaps[chosen].max(), _WEAKEST_GAP), math.sqrt(edges[0] * edges[1]), most
-            )
+            inner, outer = (np.median(distances[chosen, copies[chosen] + n]) for n in (-1, 0))
+            return Copying(gaps[chosen].max(), inner, outer, 2 * int(np.median(copies[chosen])) + 2)
         chosen = chosen[: len(chosen) // 2]
     return None
 
@@ -69,27 +71,29 @@ def copy_links(everyone: Witnesses, copying: Copying) -> tuple[Ints, Ints]:
     distances = found.distances[:, 1:]
     copies, gaps = _widest_gaps(distances)
     before_gap = (np.arange(distances.shape[1]) < copies[:, None]) & (gaps[:, None] <= copying.gap)
-    is_copy = np.where(
-        before_gap, distances <= 1.5 * copying.radius, distances <= 0.8 * copying.radius
-    )
+    into_gap = (distances - copying.inner) / max(copying.outer - copying.inner, 1e-12)
+    is_copy = into_gap <= np.where(before_gap, _FAR_INTO_GAP, _JUST_INTO_GAP)
     one, place = np.nonzero(np.column_stack([np.ones(len(points), bool), is_copy]))
     return everyone.rows[one], everyone.rows[found.rows[one, place]]
 
 
 def _points(witnesses: Witnesses) -> Floats:
-    return np.nan_to_num(witnesses.values[:, :-1], nan=0.5)
+    """Ranks crowd a column's tails together, so they are drawn out again, as log odds."""
+    ranks = 0.02 + 0.96 * np.nan_to_num(witnesses.values[:, :-1], nan=0.5)
+    return np.log(ranks / (1 - ranks))
 
 
 def _nearest_to_probes(points: Floats, probes: Ints, count: int) -> tuple[Floats, Ints]:
-    centred = (points - 0.5).astype(np.float32)
+    centred = points.astype(np.float32)
     squares = (centred**2).sum(axis=1)
     table = (-2 * centred[probes]) @ centred.T
     table += squares
     table[probes, probes] = np.inf
     rows = np.argpartition(table, count, axis=1)[:, :count]
-    distances = np.linalg.norm(points[rows] - points[probes, None], axis=2)
-    order = np.argsort(distances, axis=1, kind="stable")
-    return np.take_along_axis(distances, order, axis=1), np.take_along_axis(rows, order, axis=1)
+    squared = np.take_along_axis(table, rows, axis=1) + squares[probes, None]
+    order = np.argsort(squared, axis=1, kind="stable")
+    distances = np.sqrt(np.take_along_axis(squared, order, axis=1).clip(0), dtype=np.float64)
+    return distances, np.take_along_axis(rows, order, axis=1)
 
 
 def _widest_gaps(distances: Floats) -> tuple[Ints, Floats]:

@@ -1,13 +1,13 @@
 """Finding which rows are one patient's, from the evidence of the other columns."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from knnflow.dataset.decode import decode, patient_names
-from knnflow.dataset.inference.identifiers import has_id_word, is_measure_name, is_whole
+from knnflow.dataset.inference.identifiers import is_measure_name, is_whole
 from knnflow.dataset.inference.near_copies import copy_links, find_copying
 from knnflow.dataset.inference.witnesses import MOST_WITNESSES, Resemblance, Witnesses
 from knnflow.dataset.linking import components, linked
@@ -17,11 +17,13 @@ from knnflow.dataset.values.column import RawColumn
 from knnflow.model.cases import Floats, Ints, thinned
 from knnflow.model.names import key
 
-_FEWEST_PATIENTS, _FEWEST_REPEATS, _MOST_CANDIDATES = 6, 4, 60
+_FEWEST_PATIENTS, _FEWEST_REPEATS = 6, 4
+_MOST_WHOLE, _MOST_FRACTIONAL = 30, 3
+"""So many of the columns of numbers are examined closely, after a quick look at all."""
 _FALSE_ALARMS = 0.005
 _FEW_ROWS = 10
 """Up to this many rows for a value are usual for a patient, and more for a site or a diagnosis."""
-_NEAR_COPIES, _ALIKE, _SOMEWHAT_ALIKE = 0.35, 0.5, 0.85
+_NEAR_COPIES, _ALIKE, _SOMEWHAT_ALIKE = 0.35, 0.6, 0.75
 """How far rows with an equal value differ, beside rows with adjacent values."""
 _SAME_OUTCOME, _LIKE_OUTCOME = 0.25, 0.6
 _LARGEST_SMALL_MEASURE = 500
@@ -77,7 +79,7 @@ def find_patients(raw: RawTable, spec: TableSpec, known: Mapping[str, PatientFor
     candidates = _candidates(raw, spec, known, witnesses)
     sure = math.sqrt(2 * math.log(len(spec.columns) / _FALSE_ALARMS))
     found = [(c, c.resemblance(witnesses)) for c in candidates]
-    found = [(c, r) for c, r in found if _shows_patients(r, sure, has_id_word(c.spec.name))]
+    found = [(c, r) for c, r in found if _shows_patients(r, sure)]
     found.sort(
         key=lambda pair: (
             -pair[1].explained * (1.1 if _is_numbering(pair[0]) else 1),
@@ -105,16 +107,18 @@ def find_patients(raw: RawTable, spec: TableSpec, known: Mapping[str, PatientFor
     return patients
 
 
-def _shows_patients(found: Resemblance, sure: float, is_hinted: bool = False) -> bool:
+def _shows_patients(found: Resemblance, sure: float) -> bool:
     features, outcome = found.features, found.outcome
     is_small = found.rows_per_value <= _FEW_ROWS
     has_one_outcome = outcome.ratio < _SAME_OUTCOME and outcome.z > sure
     if features.z < sure:
         return is_small and has_one_outcome
+    if has_one_outcome:
+        return is_small or features.ratio < _SOMEWHAT_ALIKE
+    if not is_small:
+        return max(features.ratio, found.typical_ratio) < _NEAR_COPIES
     has_like_outcome = outcome.ratio < _LIKE_OUTCOME and outcome.z > sure / 2
-    if has_one_outcome or (is_small and (has_like_outcome or is_hinted)):
-        return features.ratio < (1 if is_small and has_one_outcome else _SOMEWHAT_ALIKE)
-    return features.ratio < (_ALIKE if is_small else _NEAR_COPIES)
+    return found.typical_ratio < (_SOMEWHAT_ALIKE if has_like_outcome else _ALIKE)
 
 
 def _is_id(candidate: _Candidate, patients: Patients, witnesses: Witnesses, sure: float) -> bool:
@@ -133,7 +137,7 @@ def _is_id(candidate: _Candidate, patients: Patients, witnesses: Witnesses, sure
         return _shows_patients(candidate.resemblance(witnesses.without_repeats()), sure)
     apart = candidate.resemblance(witnesses.one_of_each(patients.groups))
     is_second_name = apart.rows_per_value < 1.05 and candidate.form == "value"
-    return is_second_name or _shows_patients(apart, sure, has_id_word(spec.name))
+    return is_second_name or _shows_patients(apart, sure)
 
 
 def _is_numbering(candidate: _Candidate) -> bool:
@@ -145,6 +149,7 @@ def _is_numbering(candidate: _Candidate) -> bool:
         return False
     numbers = column.numbers()
     is_dense = column.distinct > 0.9 * (numbers.high - numbers.low + 1)
+    is_dense &= not 1 < numbers.low <= 100  # Many patients' ages have no gaps either.
     return is_dense or bool((np.diff(numbers.known) >= 0).all()) or bool(spec.reason)
 
 
@@ -162,40 +167,38 @@ def _candidates(
     usable = [
         c for c in spec.columns if c.role not in ("target", "time", "site") and c.type != "empty"
     ]
-    every = [
-        _Candidate(column, raw.columns[column.name], form, codes)
-        for column in usable
-        for form, codes in _forms(raw.columns[column.name], column)
-        if known.get(column.name) != form
-    ]
-    plain = [c for c in every if c.spec.role == "feature" and c.spec.type == "number"]
-    others = [c for c in every if c.spec.role != "feature" or c.spec.type != "number"]
-    return [c for c in others + _promising(plain, witnesses) if _repeats(c.codes[witnesses.rows])]
+    fractions, wholes, others = [], [], list[_Candidate]()
+    for column in usable:
+        cells = raw.columns[column.name]
+        kind = others
+        if column.role == "feature" and column.type == "number":
+            kind = wholes if is_whole(cells, column) else fractions
+        forms = _forms(cells, column, may_number=kind is not fractions)
+        kind += [
+            _Candidate(column, cells, *found)
+            for found in forms
+            if known.get(column.name) != found[0]
+        ]
+    for numbers, most in ((wholes, _MOST_WHOLE), (fractions, _MOST_FRACTIONAL)):
+        others += [numbers[p] for p in witnesses.most_promising([c.codes for c in numbers], most)]
+    return [candidate for candidate in others if _repeats(candidate.codes[witnesses.rows])]
 
 
-def _promising(candidates: Sequence[_Candidate], witnesses: Witnesses) -> list[_Candidate]:
-    if len(candidates) <= _MOST_CANDIDATES:
-        return list(candidates)
-    rows = witnesses.rows[:2000]
-    best = witnesses.most_promising(np.array([c.codes[rows] for c in candidates]), _MOST_CANDIDATES)
-    return [candidates[place] for place in best]
-
-
-def _forms(column: RawColumn, spec: ColumnSpec) -> Iterator[tuple[PatientForm, Floats]]:
+def _forms(
+    column: RawColumn, spec: ColumnSpec, may_number: bool
+) -> Iterator[tuple[PatientForm, Floats]]:
     """Each way in which the column could name patients, as codes with NaN for a blank."""
     if spec.zero_one or len(spec.categories or range(_FEWEST_PATIENTS)) < _FEWEST_PATIENTS:
         return
     is_number = spec.type == "number"
     codes = column.numbers(spec.unit, spec.bounds).values if is_number else _as_floats(column.ids)
     yield "value", codes
-    if spec.role == "feature" and is_number and not is_whole(column, spec):
-        return
-    if spec.type == "date":
+    if not may_number or spec.type == "date":
         return
     blank = np.isnan(codes)
     if not blank[0] and blank.mean() > 0.1 and column.distinct > 0.9 * column.filled:
         yield "run", np.cumsum(~blank, dtype=np.float64)
-    if not is_number and spec.role != "feature":
+    if not is_number and spec.role != "feature" and column.has_stems:
         yield "stem", _as_floats(column.stems().ids)
 
 

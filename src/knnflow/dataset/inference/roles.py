@@ -126,7 +126,7 @@ class Inference:
         """As under `ward_id`, where ward 7 is no nearer to ward 8 than to ward 2."""
         column = self.raw.columns[spec.name]
         if spec.name in self.choices.keep or not (
-            is_code_name(spec.name) and is_whole(column, spec)
+            is_whole(column, spec) and is_code_name(spec.name)
         ):
             return False
         return (

@@ -8,8 +8,9 @@ from knnflow.dataset import limits
 from knnflow.dataset.inference.choices import Choices
 from knnflow.dataset.inference.types import as_categories, holds_codes
 from knnflow.dataset.spec import ColumnSpec
+from knnflow.dataset.values.cells import matches
 from knnflow.dataset.values.column import RawColumn
-from knnflow.dataset.values.numbers import unit_of
+from knnflow.dataset.values.numbers import NUMBER, unit_of
 from knnflow.dataset.values.spelling import NO, YES, meaning, places_among
 from knnflow.errors import InputError, cell, suggestion
 
@@ -73,14 +74,15 @@ def _task(
         return "classification"
     if earlier:
         return "regression" if earlier.type == "number" else "classification"
+    if (
+        is_declared
+        or not len(column.sample)
+        or not (amount.unit or matches(column.sample, NUMBER).mean() > 0.8)
+    ):
+        return "classification"
     numbers = column.numbers(amount.unit, amount.bounds)
-    mostly_numbers = (
-        len(numbers.known) + numbers.doubtful.sum()
-        > 4 * (numbers.unreadable & ~numbers.doubtful).sum()
-    )
-    values = column.distinct if numbers.doubtful.any() else len(numbers.levels)
-    many = values > min(MOST_GRADES, max(column.filled / 2, 4))
-    is_amount = mostly_numbers and many and not is_declared and not holds_codes(column)
+    values = len(numbers.levels) if numbers.all_readable else column.distinct
+    is_amount = values > min(MOST_GRADES, max(column.filled / 2, 4)) and not holds_codes(column)
     return "regression" if is_amount else "classification"
 
 

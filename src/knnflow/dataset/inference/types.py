@@ -84,7 +84,7 @@ def holds_codes(column: RawColumn) -> bool:
     """Digits after a leading zero, as in 042. Two digits, as in 07, are still a number."""
     if not column.has_text or not (padded := is_padded(column.text)).any():
         return False
-    return bool(matches(column.text.filter(padded), r"\d{3}.*").any())
+    return bool(matches(column.text.filter(padded), r"\d{3,}(?:\.\d+)?").any())
 
 
 def _as_earlier(column: RawColumn, spec: ColumnSpec, earlier: ColumnSpec) -> ColumnSpec | None:
@@ -137,7 +137,10 @@ def _holds_numbers(column: RawColumn, numbers: Numbers) -> bool:
     sample = column.sample
     if column.distinct <= 20 and (_are_answers(sample) or _are_stages(sample)):
         return False
-    if holds_codes(column):
+    is_hashed = (
+        matches(sample, "[0-9a-fA-F]+").all() and 3 * numbers.unreadable.sum() > column.filled
+    )
+    if is_hashed or holds_codes(column):
         return False
     quantities = matches(sample, QUANTITY).mean() if len(sample) else 0
     if np.isnan(numbers.low) and not numbers.doubtful.any():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,9 @@ from knnflow.model.cases import Bools, Floats, Ints, thinned
 
 MOST_WITNESSES = 40
 
-_FEWEST_ROWS, _ROWS_PER_ROOT = 4000, 20
-"""Of n rows, 20 times the root of n hold 200 patients' pairs, if each patient has two rows."""
-_PAIRS_PER_VALUE, _MOST_PAIRS = 3, 1000
+_FEWEST_ROWS, _ROWS_PER_ROOT = 3000, 14
+"""Of n rows, 14 times the root of n hold 100 patients' pairs, if each patient has two rows."""
+_PAIRS_PER_VALUE, _MOST_PAIRS, _CELLS_AT_ONCE, _TINY = 3, 500, 1 << 17, 1e-9
 _SMALLEST_USUAL_GAP = 0.2
 """A rare sign, which few pairs differ in, counts for no more than a common one."""
 
@@ -40,6 +41,8 @@ class Resemblance:
 
     features: Likeness
     outcome: Likeness
+    typical_ratio: float
+    """The median of the features' own ratios. A site's rows are alike in a few columns only."""
     rows_per_value: float
     explained: float
     """The rows that repeat a value, each counted by how like its fellows it is."""
@@ -96,31 +99,40 @@ class Witnesses:
                 thinned(places[~is_equal], _MOST_PAIRS),
             )
         )
-        strangers = thinned(np.arange(len(self.rows) - 1), _MOST_PAIRS // 4)
-        usual = np.fmax(_mean(self.gaps(strangers, strangers + 1), axis=0), _SMALLEST_USUAL_GAP)
         others = [place for place, other in enumerate(self.names[:-1]) if other != name]
-        near, far = (_known(_mean((g / usual)[:, others], axis=1)) for g in (equal, adjacent))
-        outcome = Likeness.of(_known(equal[:, -1]), _known(adjacent[:, -1]))
-        likeness = (
-            2
-            - (near.mean() if len(near) else 1)
-            - np.nansum(equal[:, -1]) / max(len(equal), 1) / usual[-1]
-        )
+        near, far = ((gaps / self._usual_gaps)[:, others] for gaps in (equal, adjacent))
+        ratios = _known((_mean(near, axis=0) + _TINY) / (_mean(far, axis=0) + _TINY))
+        near, far = _known(_mean(near, axis=1)), _known(_mean(far, axis=1))
+        outcomes = equal[:, -1] / self._usual_gaps[-1]
+        unlike = sum(known.mean() if len(known) else 1 for known in (near, _known(outcomes)))
         return Resemblance(
             features=Likeness.of(near, far),
-            outcome=outcome,
+            outcome=Likeness.of(_known(equal[:, -1]), _known(adjacent[:, -1])),
+            typical_ratio=float(np.median(ratios)) if len(ratios) else 1.0,
             rows_per_value=len(order) / (1 + (~is_equal).sum()),
-            explained=is_equal.sum() * likeness,
+            explained=is_equal.sum() * (2 - unlike),
         )
 
-    def most_promising(self, columns: Floats, count: int) -> Ints:
-        """A quick first look at many columns, shape (columns, rows), with a few witnesses."""
-        order = np.argsort(columns, axis=1, kind="stable")
-        is_equal = np.diff(np.take_along_axis(columns, order, axis=1)) == 0
-        few = np.nan_to_num(self.values[:, -3:].T, nan=0.5).astype(np.float32)
-        gaps = sum(np.abs(np.diff(witness[order])) for witness in few)
-        gained = ((np.mean(gaps) - gaps) * is_equal).sum(axis=1) / np.sqrt(1 + is_equal.sum(axis=1))
-        return np.argsort(-gained, kind="stable")[:count]
+    def most_promising(self, columns: Sequence[Floats], count: int) -> Ints:
+        """A quick first look at many columns, with the outcome and two features as witnesses."""
+        if len(columns) <= count:
+            return np.arange(len(columns))
+        few, gains = np.nan_to_num(self.values[:, -3:], nan=0.5).sum(axis=1), []
+        step = max(1, _CELLS_AT_ONCE // len(self.rows))
+        for start in range(0, len(columns), step):
+            codes = np.array([column[self.rows] for column in columns[start : start + step]])
+            order = np.argsort(codes, axis=1)
+            is_equal = np.diff(np.take_along_axis(codes, order, axis=1)) == 0
+            gaps = np.abs(np.diff(few[order]))
+            gained = ((gaps.mean() - gaps) * is_equal).sum(axis=1)
+            gains.append(gained / np.sqrt(1 + is_equal.sum(axis=1)))
+        return np.argsort(-np.concatenate(gains), kind="stable")[:count]
+
+    @cached_property
+    def _usual_gaps(self) -> Floats:
+        strangers = thinned(np.arange(len(self.rows) - 1), _MOST_PAIRS // 2)
+        gaps = _mean(self.gaps(strangers, strangers + 1), axis=0)
+        return np.asarray(np.fmax(gaps, _SMALLEST_USUAL_GAP))
 
     def _take(self, kept: Ints) -> "Witnesses":
         return replace(self, rows=self.rows[kept], keys=self.keys[kept], values=self.values[kept])

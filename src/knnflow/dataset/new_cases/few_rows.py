@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,9 +22,12 @@ from knnflow.dataset.raw.naming import renamed
 from knnflow.dataset.spec import ColumnSpec, TableSpec
 from knnflow.dataset.values.numbers import marker_values
 from knnflow.model.cases import LARGEST_NUMBER, Cases, Column
+from knnflow.model.lazy import lazy
 from knnflow.model.names import key
 
 _MOST_ROWS, _MOST_LAYOUTS, _MOST_SPELLINGS = 32, 16, 1024
+_EXACT_NUMBERS = frozenset({float, int, np.float64, np.int64, np.int32})
+"""Single precision is not among them, since the general reader rounds it as it was typed."""
 
 Decoder = Callable[[object], float]
 
@@ -46,47 +50,39 @@ class FewRows:
 
     def __init__(self, columns: tuple[Column, ...], spec: TableSpec) -> None:
         self._columns, self._spec = columns, spec
-        self._layouts: dict[tuple[object, ...], _Layout | None] = {}
-        self._decoders: list[Decoder] = []
+        self._layout = lru_cache(_MOST_LAYOUTS)(self._find_layout)
+
+    @lazy
+    def _decoders(self) -> list[Decoder]:
+        return [_decoder(self._spec[column.name]) for column in self._columns]
 
     def __reduce__(self) -> tuple[object, ...]:
         return FewRows, (self._columns, self._spec)
 
     def batch(self, frame: object) -> Batch | None:
-        if not isinstance(frame, pd.DataFrame) or not 0 < len(frame) <= _MOST_ROWS:
+        if not isinstance(frame, pd.DataFrame) or not 0 < len(index := frame.index) <= _MOST_ROWS:
             return None
-        if any(name is not None for name in frame.index.names):
+        if index.nlevels > 1 or index.name is not None:
             return None
         if (layout := self._layout(tuple(frame.columns.tolist()))) is None:
             return None
-        # Single precision would come out widened, where the general reader rounds it.
-        if any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in set(frame.dtypes.tolist())):
-            return None
-        rows, pairs = (
-            frame.to_numpy(object).tolist(),
-            list(zip(self._decoders, layout.places, strict=True)),
-        )
+        # Every public way to a row's cells takes several times as long as all the rest.
+        arrays = list(frame._iter_column_arrays())  # type: ignore[operator]
+        rows, pairs = range(len(index)), list(zip(self._decoders, layout.places, strict=True))
         try:
-            values = np.array([[decode(row[place]) for decode, place in pairs] for row in rows])
+            values = [[decode(arrays[place][row]) for decode, place in pairs] for row in rows]
             ids = (
                 None
                 if layout.id_place is None
-                else np.array([_text(row[layout.id_place]) for row in rows], object)
+                else [_text(arrays[layout.id_place][r]) for r in rows]
             )
         except _NotPlainError:
             return None
-        return Batch(Cases(self._columns, values), layout.id_column, ids)
+        cases = Cases(self._columns, np.array(values))
+        return Batch(cases, layout.id_column, None if ids is None else np.array(ids, object))
 
-    def _layout(self, labels: tuple[object, ...]) -> _Layout | None:
-        if labels not in self._layouts:
-            if len(self._layouts) == _MOST_LAYOUTS:
-                self._layouts.clear()
-            specs = [self._spec[column.name] for column in self._columns]
-            self._decoders = self._decoders or list(map(_decoder, specs))
-            self._layouts[labels] = self._find(labels, specs)
-        return self._layouts[labels]
-
-    def _find(self, labels: tuple[object, ...], specs: list[ColumnSpec]) -> _Layout | None:
+    def _find_layout(self, labels: tuple[object, ...]) -> _Layout | None:
+        specs = [self._spec[column.name] for column in self._columns]
         is_named = all(isinstance(label, str) and not label.isdigit() for label in labels)
         if not is_named or any(spec.rule or spec.unit == "%" for spec in specs):
             return None
@@ -107,16 +103,12 @@ def _decoder(spec: ColumnSpec) -> Decoder:
         return lambda cell: code(_text(cell))
     missing = {*spec.missing_codes, *marker_values(spec.markers)}
 
-    def number(cell: object) -> float:
+    def number(cell: Any) -> float:
+        if type(cell) in _EXACT_NUMBERS and not abs(value := float(cell)) > LARGEST_NUMBER:
+            return math.nan if value in missing else value
         if cell is None or cell is pd.NA:
             return math.nan
-        if (
-            not isinstance(cell, float | int)
-            or isinstance(cell, bool)
-            or abs(cell) > LARGEST_NUMBER
-        ):
-            raise _NotPlainError
-        return math.nan if cell in missing else float(cell)
+        raise _NotPlainError
 
     return number
 
@@ -124,7 +116,7 @@ def _decoder(spec: ColumnSpec) -> Decoder:
 def _text(cell: object) -> str:
     if isinstance(cell, str) and not cell.startswith("#"):  # That may be a spreadsheet's error.
         return cell.strip()
-    if isinstance(cell, int):
+    if isinstance(cell, int | np.integer | np.bool_):
         return str(cell)
     if cell is None or cell is pd.NA or (isinstance(cell, float) and math.isnan(cell)):
         return ""

@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -24,8 +23,10 @@ from knnflow.dataset.values.cells import (
 from knnflow.dataset.values.numbers import Notation, Numbers, read_numbers
 from knnflow.dataset.values.spelling import id_keys_of, in_order, meaning, usual_spellings
 from knnflow.model.cases import Bools, Floats, Ints
+from knnflow.model.lazy import lazy
 
 SPREADSHEET_ERROR = r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|WERT!|ZAHL!|NV|#+)"
+_LAST_PART = r"(?:[_./ -][^_./ -]+|(\d)\pL)(?:\.\pL{2,4})?$"
 
 
 @dataclass(frozen=True)
@@ -96,56 +97,60 @@ class RawColumn:
     """Whether a workbook shows its numbers as percentages."""
     _numbers: dict[tuple[str, bool], Numbers] = field(default_factory=dict, init=False)
 
-    @cached_property
+    @lazy
     def text(self) -> Cells:
         chunks = [chunk for part in self.parts for chunk in as_text(part.cells).chunks]
         return pa.chunked_array(chunks, pa.string())
 
-    @cached_property
+    @lazy
     def present(self) -> Cells:
         """The text, with null for a missing cell."""
-        return without(self.text, NO_WORD.union(self.markers))
+        return without(self.text, self._blanks)
 
-    @cached_property
+    @lazy
     def has_text(self) -> bool:
         """Whether any cell has a spelling of its own, which a number that came as one has not."""
         return any(is_text(part.cells) for part in self.parts)
 
-    @cached_property
+    @lazy
     def sample(self) -> Cells:
         """Some filled cells from all along the column."""
-        cells = without(spread(self.present.drop_null(), 500), NO_NUMBER).drop_null()
+        blanks = self._blanks | NO_NUMBER
+        cells = without(spread(self.text, 500), blanks).drop_null()
+        if len(cells) < min(250, len(self.text) - 500):
+            cells = spread(without(self.text, blanks).drop_null(), 500)
         return cells.filter(~matches(cells, SPREADSHEET_ERROR))
 
-    @cached_property
+    @lazy
     def filled(self) -> int:
         if self.has_text:
             return len(self.present) - int(self.present.null_count)
         return len(self.numbers().known)
 
-    @cached_property
+    @lazy
     def distinct(self) -> int:
         if self.has_text or self.numbers().high >= 2**53:
-            return int(pc.count_distinct(self.present).as_py())
+            return int(pc.count_distinct(without(self._coded.dictionary, self._blanks)).as_py())
         return len(self.numbers().levels)
 
-    @cached_property
+    @lazy
     def spelt(self) -> Words:
         """Every cell as it is spelt, the missing ones too."""
-        found = self.text.unique()
-        return Words(tuple(found.to_pylist()), np.asarray(pc.index_in(self.text, found), np.int64))
+        codes = self._coded.indices.to_numpy().astype(np.int64)
+        return Words(tuple(self._coded.dictionary.to_pylist()), codes)
 
-    @cached_property
+    @lazy
     def ids(self) -> Ints:
         """A code for each row, equal for the same id and in the ids' order. Missing is -1."""
         if not self.has_text and self.numbers().high < 2**53:
             values = self.numbers().values
             return np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])
-        keys = id_keys_of(without(self.present, NO_NUMBER))
+        keys = id_keys_of(without(self._coded.dictionary, self._blanks | NO_NUMBER))
         found = keys.unique().drop_null()
         by_length = pa.table({"length": pc.utf8_length(found), "id": found})  # So 9 precedes 10.
         found = by_length.sort_by([("length", "ascending"), ("id", "ascending")])["id"]
-        return np.asarray(pc.index_in(keys, found.combine_chunks()).fill_null(-1), dtype=np.int64)
+        places = np.asarray(pc.index_in(keys, found.combine_chunks()).fill_null(-1), np.int64)
+        return np.asarray(places[self._coded.indices.to_numpy()])
 
     def words(self, real: Collection[str] = ()) -> Words:
         return self.spelt.present(self.markers, real)
@@ -174,14 +179,25 @@ class RawColumn:
         pairs = zip(self.parts, masks, strict=True)
         return replace(self, parts=tuple(Part(p.cells.filter(m), p.notation) for p, m in pairs))
 
+    @property
+    def has_stems(self) -> bool:
+        return bool(matches(self.sample, f".+{_LAST_PART}").any())
+
     def stems(self) -> "RawColumn":
         """The ids without a last part that may number one patient's samples: S01_3 as S01."""
-        last_part = r"(?:[_./ -][^_./ -]+|(\d)\pL)(?:\.\pL{2,4})?$"
-        return self._with_text(pc.replace_substring_regex(self.text, last_part, r"\1"))
+        return self._with_text(pc.replace_substring_regex(self.text, _LAST_PART, r"\1"))
 
     def filled_down(self) -> "RawColumn":
         """Each blank as the nearest cell above it."""
         return self._with_text(pc.fill_null_forward(self.present))
+
+    @lazy
+    def _coded(self) -> pa.DictionaryArray:
+        return self.text.combine_chunks().dictionary_encode()
+
+    @property
+    def _blanks(self) -> frozenset[str]:
+        return NO_WORD.union(self.markers)
 
     def _with_text(self, text: Cells) -> "RawColumn":
         return RawColumn(self.name, (Part(text, Notation(".")),), self.markers)

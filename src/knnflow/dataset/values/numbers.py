@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +20,7 @@ from knnflow.dataset.values.cells import (
     without,
 )
 from knnflow.model.cases import Bools, Floats
+from knnflow.model.lazy import lazy
 
 FRACTION = "100%"
 """The unit of a workbook's column that shows 0.62 as 62%. Either may be written, for 0.62."""
@@ -84,15 +84,15 @@ class Numbers:
         arrays = zip(*((p.values, p.unreadable, p.doubtful) for p in parts), strict=True)
         return Numbers(*map(np.concatenate, arrays))
 
-    @cached_property
+    @lazy
     def all_readable(self) -> bool:
         return not self.unreadable.any()
 
-    @cached_property
+    @lazy
     def low(self) -> float:
         return float(np.fmin.reduce(self.values, initial=np.nan))
 
-    @cached_property
+    @lazy
     def high(self) -> float:
         return float(np.fmax.reduce(self.values, initial=np.nan))
 
@@ -100,12 +100,12 @@ class Numbers:
     def known(self) -> Floats:
         return self.values[~np.isnan(self.values)]
 
-    @cached_property
+    @lazy
     def levels(self) -> Floats:
         """The different values, in order."""
         return np.unique(self.known)
 
-    @cached_property
+    @lazy
     def are_whole(self) -> bool:
         if not (self.low.is_integer() and self.high.is_integer()):
             return False
@@ -133,7 +133,8 @@ def notation_of(columns: Sequence[Cells], delimiter: str | None, chosen: str | N
 
 def unit_of(sample: Cells) -> str:
     """The unit that goes with nearly every number in a column, if one does."""
-    found = (_UNIT.fullmatch(cell) for cell in sample.to_pylist() if not is_number(cell))
+    others = sample.filter(matches(sample, r".*\d.*") & ~matches(sample, NUMBER))
+    found = map(_UNIT.fullmatch, others.to_pylist())
     units = Counter(match[1] or match[2] or match[3] for match in found if match)
     return next((unit for unit, count in units.items() if count >= 0.8 * len(sample)), "")
 
@@ -149,11 +150,14 @@ def read_numbers(
     plain = not unit and "." in notation.marks and "." not in notation.doubtful
     numbers = _cast(cells) if plain or (unit != "%" and not is_text(cells)) else None
     if numbers is None:
-        text = without(as_text(cells), NO_NUMBER)
+        spelt = cells.combine_chunks().dictionary_encode(null_encoding="encode")
+        text = without(as_text(pa.chunked_array([spelt.dictionary])), NO_NUMBER)
         if markers:
             marked = pc.is_in(pc.utf8_lower(text), pa.array([m.lower() for m in markers]))
             text = pc.if_else(marked, None, text)
-        numbers = (_cast(text) if plain else None) or _parse(text, notation, unit, bounds)
+        each = (_cast(text) if plain else None) or _parse(text, notation, unit, bounds)
+        rows = spelt.indices.to_numpy()
+        numbers = Numbers(each.values[rows], each.unreadable[rows], each.doubtful[rows])
     if not (codes := marker_values(markers)):
         return numbers
     values = np.where(np.isin(numbers.values, codes), np.nan, numbers.values)
@@ -176,18 +180,28 @@ def plain_numbers(columns: Sequence[Cells], notation: Notation) -> list[Floats |
         cells = _end_to_end(some)
         numbers = read_numbers(cells, notation)
         special = numbers.unreadable | (np.abs(numbers.values) >= 2**53) | is_padded(cells)
-        is_special = special.reshape(len(some), -1).sum(axis=1)
+        is_special = np.logical_or.reduce(special.reshape(len(some), -1), axis=1)
         pairs = zip(numbers.values.reshape(len(some), -1), is_special.tolist(), strict=True)
-        found += [None if count else values for values, count in pairs]
+        found += [None if spelt else values for values, spelt in pairs]
     return found
 
 
 def is_padded(text: Cells) -> Bools:
-    """Which cells are digits after a leading zero, as codes are."""
-    padded = bools(pc.and_(pc.starts_with(text, "0"), pc.invert(pc.starts_with(text, "0.")))).copy()
-    if padded.any():
-        padded[padded] = matches(text.filter(padded), r"0\d+(?:\.\d+)?\s*")
-    return padded
+    """Which cells start with a zero and another digit, as codes do."""
+    found = [np.zeros(0, np.bool_)]
+    # Every cell of a file passes here, and Arrow's own tests of text take five times as long.
+    for chunk in text.chunks:
+        _, offsets, data = chunk.buffers()
+        ends = np.frombuffer(offsets, np.int32)[chunk.offset :][: len(chunk) + 1]
+        letters = np.frombuffer(data or b" ", np.uint8)
+        first, second = (
+            letters[skipped:].take(ends[:-1], mode="clip") if len(letters) > 1 else 0
+            for skipped in (0, 1)
+        )
+        found.append(
+            (np.diff(ends) > 1) & (first == ord("0")) & (second >= ord("0")) & (second <= ord("9"))
+        )
+    return np.concatenate(found)
 
 
 def _end_to_end(columns: Sequence[Cells]) -> Cells:
@@ -199,6 +213,8 @@ def _cast(cells: Cells) -> Numbers | None:
     """The quick way, for a column of plain numbers. A failed cast is slow, so try a few first."""
     try:
         if is_text(cells):
+            if pc.min(lengths := pc.binary_length(cells)).as_py() == 0:
+                cells = pc.if_else(pc.equal(lengths, 0), None, cells)
             cells[:100].cast(pa.float64(), safe=False)
         is_float = pa.types.is_float64(cells.type)
         values = (cells if is_float else cells.cast(pa.float64(), safe=False)).to_numpy()
