@@ -15,7 +15,8 @@ from knnflow.dataset.checks.validation import validate
 from knnflow.dataset.decode import as_texts, decode
 from knnflow.dataset.draft import CORRECTED, EXPORTED_AGAIN, FORGOTTEN, NO_LABEL, Draft
 from knnflow.dataset.inference.choices import Choices, choices_of
-from knnflow.dataset.inference.roles import Inference
+from knnflow.dataset.inference.columns import ColumnInference
+from knnflow.dataset.inference.roles import infer_spec
 from knnflow.dataset.inference.target import positive_class
 from knnflow.dataset.problems import capped, refuse
 from knnflow.dataset.raw.table import RawTable, read_raw
@@ -155,7 +156,7 @@ def _examine(sources: Sequence[Source], settings: TableSettings, recall: Recall 
     def drafted(raw: RawTable) -> Draft:
         if not len(raw):
             raise InputError("Every labelled row is a forgotten patient's. Add other cases.")
-        return Draft(raw, choices, *Inference(raw, choices, earlier).spec_and_patients())
+        return Draft(raw, choices, *infer_spec(ColumnInference(raw, choices, earlier)))
 
     labelled = _labelled(whole, choices, earlier)
     draft, left_out = drafted(whole.where(labelled)), {NO_LABEL: ~labelled}
@@ -183,7 +184,7 @@ def _labelled(raw: RawTable, choices: Choices, earlier: TableSpec | None) -> Boo
         return np.ones(len(raw), dtype=np.bool_)
     column, spec = (
         raw.columns[choices.target],
-        Inference(raw, choices, earlier).target(choices.target),
+        ColumnInference(raw, choices, earlier).target(choices.target),
     )
     labelled = np.zeros(len(raw), dtype=np.bool_)
     if spec.type != "empty":

@@ -59,7 +59,7 @@ def _track(values: Floats, amounts: Floats, tries: float) -> Bools:
         known = ~np.isnan(values[:, place])
         if 2 * known.sum() > len(known) and np.ptp(values[known, place]) and np.ptp(amounts[known]):
             ours, theirs = _ranks(values[known, place]), _ranks(amounts[known])
-            unexplained = max(1 - (ours @ theirs) ** 2, 1e-3)
+            unexplained = max(1 - float(ours @ theirs) ** 2, 1e-3)
             evidence = -(known.sum() - 2) / 2 * math.log(unexplained)
             leaks[place] = unexplained <= 1 - _EXPLAINED and evidence > 2 * tries
     return leaks

@@ -55,9 +55,8 @@ def _on_patients(draft: Draft) -> Iterator[str]:
     if name := spec.id_column:
         yield f"Column {name!r} is the id, not a feature."
     for name, form in spec.patient_columns.items():
-        ids = draft.raw.columns[name].ids
-        blank = int((ids < 0).sum())
-        if form != "value" or len(ids) - blank > ids.max() + 1:
+        blank = int((draft.raw.columns[name].ids < 0).sum())
+        if name in patients.repeating:
             yield _PATIENTS[form].format(name)
         if blank and form != "run" and (is_id_name(name) or name == draft.choices.group):
             yield f"Each of {counted(blank, 'row')} with a blank {name!r} is another patient's."

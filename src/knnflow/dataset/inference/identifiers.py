@@ -51,6 +51,10 @@ class Identifier:
     of_patients: bool = False
 
 
+ID_BY_FORM = Identifier(AN_ID, 1)
+"""The weakest hint, which rests on nothing but the look of the cells."""
+
+
 def identifier(column: RawColumn, spec: ColumnSpec, raw: RawTable) -> Identifier | None:
     """Whatever is not plain from the column alone is left to the evidence of the others."""
     if spec.type in ("date", "empty") or spec.tick_box:
@@ -116,7 +120,7 @@ def _by_spelling(column: RawColumn, spec: ColumnSpec) -> Identifier | None:
     is_coded = matches(sample, r"[\w./#-]*\d[\w./#-]*").mean() > 0.9
     prefixes = pc.replace_substring_regex(sample, r"\d{3,}$", "").unique()
     if is_coded and (spec.type == "text" or share > 0.8 or len(prefixes) == 1):
-        return Identifier(AN_ID, 1) if matches(sample, r"\d+/\d+").mean() < 0.5 else None
+        return ID_BY_FORM if matches(sample, r"\d+/\d+").mean() < 0.5 else None
     return Identifier(NAMES) if matches(sample, _PERSON).mean() > 0.8 else None
 
 
@@ -133,7 +137,7 @@ def _by_value(column: RawColumn, raw: RawTable) -> Identifier | None:
     if _counts_rows(numbers.values[largest], places.lines[largest], key(column.name)):
         return Identifier(RUNNING_NUMBER)
     leads_bare_file = not raw.has_header and column.name == "1"
-    return Identifier(AN_ID, 1) if _are_record_numbers(column, leads_bare_file) else None
+    return ID_BY_FORM if _are_record_numbers(column, leads_bare_file) else None
 
 
 def _counts_rows(values: Floats, lines: Ints, name: str) -> bool:
@@ -143,18 +147,19 @@ def _counts_rows(values: Floats, lines: Ints, name: str) -> bool:
     count, fewest = len(values), 4 if name in _COUNTERS else 15
     if count < max(fewest, 0.9 * len(filled)) or (span := np.ptp(values) + 1) < 0.98 * count:
         return False
-    if len(np.unique(values)) < 0.98 * count:
+    if (distinct := len(np.unique(values))) < 0.98 * count:
         return False
     unbroken = span == count or np.ptp(values - lines) == 0
     if unbroken and not 1 < values.min() <= 1000:
         return True
+    repeats_by_chance, rising = count**2 / (2 * span), (np.diff(values) > 0).mean()
+    if repeats_by_chance >= 20 + 5 * (count - distinct):
+        return True
     # A file may be sorted by a measurement, but few of those run to five digits unrounded.
-    rising = (np.diff(values) > 0).mean()
     is_in_order = max(rising, 1 - rising) > 0.9 and _are_unrounded(values)
-    repeats_by_chance = count**2 / (2 * span)
     return bool(
-        repeats_by_chance >= 20 + count / 10 * (len(np.unique(values)) < count)
-        or (is_in_order and (repeats_by_chance >= 5 or np.median(values) >= 10_000))
+        is_in_order
+        and (repeats_by_chance >= 5 + 5 * (count - distinct) or np.median(values) >= 10_000)
     )
 
 

@@ -44,7 +44,5 @@ def _is_far_above(code: float, rest: Floats) -> bool:
 def _is_far_below(code: float, rest: Floats) -> bool:
     if rest[0] >= 0:
         return bool(rest[0] - code >= _BELOW_ZERO)
-    ordinary = [level for level in rest if level not in _HIGH_CODES]
-    return bool(
-        code <= -min(_ORDINARY) and rest[0] - code > ordinary[-1] - rest[0] if ordinary else 0
-    )
+    highest = max((level for level in rest if level not in _HIGH_CODES), default=np.inf)
+    return bool(code <= -min(_ORDINARY) and rest[0] - code > highest - rest[0])

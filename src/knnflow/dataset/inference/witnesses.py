@@ -88,7 +88,7 @@ class Witnesses:
     def resemblance(self, name: str, codes: Floats) -> Resemblance:
         """`codes` has an entry for each of these rows, and puts the column's values in order."""
         order = np.argsort(codes, kind="stable")[: np.count_nonzero(~np.isnan(codes))]
-        is_equal = np.diff(codes[order]) == 0
+        is_equal = codes[order[1:]] == codes[order[:-1]]
         places = np.arange(len(is_equal))
         # A few pairs for each value, or a crowd of zeros would outweigh all other values.
         since_change = places - np.maximum.accumulate(np.where(is_equal, -1, places))
@@ -122,7 +122,8 @@ class Witnesses:
         for start in range(0, len(columns), step):
             codes = np.array([column[self.rows] for column in columns[start : start + step]])
             order = np.argsort(codes, axis=1)
-            is_equal = np.diff(np.take_along_axis(codes, order, axis=1)) == 0
+            ordered = np.take_along_axis(codes, order, axis=1)
+            is_equal = ordered[:, 1:] == ordered[:, :-1]
             gaps = np.abs(np.diff(few[order]))
             gained = ((gaps.mean() - gaps) * is_equal).sum(axis=1)
             gains.append(gained / np.sqrt(1 + is_equal.sum(axis=1)))
