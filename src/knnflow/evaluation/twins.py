@@ -10,7 +10,7 @@ from knnflow.model.cases import Bools, Floats, Ints
 COINCIDENCE = 0.1
 """At most this share of the rows that are taken for one case again may be equal by chance."""
 
-_ENOUGH_TO_TELL, _FEW_COPIES, _MEASURED_VALUES = 16, 3, 20
+_ENOUGH_TO_TELL, _FEW_COPIES, _MEASURED_VALUES, _NEAR_MISSES = 16, 3, 20, 0.02
 
 
 def fold_units(values: Floats, keys: Keys, groups: Ints | None) -> Ints:
@@ -55,7 +55,7 @@ def _stand_alone(values: Floats, rows: Ints, copies: Ints) -> Bools:
     But then many rows differ from it in a single answer, which is not so for a pasted row.
     """
     near = sum(occurrences(k[rows], among=k) - copies for k in keys_without_each_column(values))
-    return np.asarray(_FEW_COPIES * near < copies)
+    return np.asarray(near <= _NEAR_MISSES * copies)
 
 
 def _twins(values: Floats, keys: Keys) -> Ints:
