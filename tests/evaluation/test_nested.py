@@ -116,7 +116,7 @@ def test_the_number_of_workers_decides_nothing():
 def test_among_equals_the_simplest_model_wins():
     sample = sample_of(*blobs(gap=50))
     search = {"search": {"score": "accuracy", "k": [1, 5], "spaces": ["blended", "standard"]}}
-    recipe = tune(sample, planned(sample, search), Workers()).recipe
+    recipe = tune(sample, planned(sample, search, {"search": {"members": 1}}), Workers()).recipe
     assert (recipe.space, recipe.k, recipe.weights) == ("standard", 5, "uniform")
 
 

@@ -9,7 +9,9 @@ from knnflow.evaluation.sample import Sample
 from knnflow.model.cases import Ints
 from knnflow.model.targets import Target
 
-_RARE_CLASS_CASES, _MAX_STRETCH = 100, 10
+_RARE_CASES, _MAX_STRETCH = 100, 10
+"""The cases wanted of the rarer of two classes. Among many, each class matters less."""
+
 _REPRESENTED = 0.9
 
 
@@ -49,7 +51,10 @@ def share_of(target: Target, limit: int | None) -> float:
     if limit is None:
         return 1.0
     counts = np.bincount(target.strata)
-    share, wanted = limit / counts.sum(), _RARE_CLASS_CASES / counts[counts > 0].min()
+    share, wanted = (
+        limit / counts.sum(),
+        _RARE_CASES / (len(counts) - 1 or 1) / counts[counts > 0].min(),
+    )
     return float(min(max(share, min(wanted, _MAX_STRETCH * share)), 1))
 
 

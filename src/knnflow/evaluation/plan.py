@@ -24,7 +24,8 @@ SHORTLIST = 2
 SEARCH_CASES = 10_000
 HELD_OUT_CASES = 10_000
 
-_POSITIVE_CASES, _SMOOTH_K = 1_000, 15
+_SEARCH_SHARES = 1_000_000  # Of one candidate: its held-out cases times the classes.
+_POSITIVE_CASES, _FINE_K = 1_000, 45
 _FIXED_K, _SEARCHABLE_PATIENTS = 3, 3
 
 
@@ -46,11 +47,12 @@ class Plan:
     @property
     def screens(self) -> bool:
         """Whether the linear spaces are first tried on a sample."""
-        searches = {setup.searched for setup in Grid.of(self.search).linear.setups}
+        searches = {setup.search for setup in Grid.of(self.search).linear.setups}
         return self.shortcuts and len(searches) > SHORTLIST
 
     def search_folds(self, sample: Sample) -> list[Fold]:
-        limit = max(SEARCH_CASES, self._rows_for_sensitivity(sample)) if self.shortcuts else None
+        affordable = min(SEARCH_CASES, _SEARCH_SHARES // sample.target.outputs)
+        limit = max(affordable, self._rows_for_sensitivity(sample)) if self.shortcuts else None
         return split(sample, self.count, self.repeats, self.seed + 1, limit)
 
     def outer_folds(self, sample: Sample) -> list[Fold]:
@@ -115,7 +117,7 @@ def plan_training(sample: Sample, settings: Settings) -> Plan:
             "learned and tested. Add cases of it, or leave its rows out."
         )
     _check_policy(sample, settings)
-    plan = plan_search(sample, settings)
+    plan = _with_fine_risks(plan_search(sample, settings), len(sample))
     units = int(sample.units.max()) + 1
     if units - math.ceil(units / plan.count) < 2:
         raise InputError(
@@ -127,11 +129,6 @@ def plan_training(sample: Sample, settings: Settings) -> Plan:
         plan = plan.noting(
             f"Rows that have under half as many values as most: {sparse:,}. The model gives no "
             "answer for such a case, in the scores as in `predict`."
-        )
-    if settings.min_sensitivity and (most := max(plan.search.k or [_SMOOTH_K])) < _SMOOTH_K:
-        plan = plan.noting(
-            f"With at most {most} neighbours many cases get no vote, so the threshold may have to "
-            "call nearly all of them positive. Add a larger k, or leave search.k unset."
         )
     if labels and patients.min() < _SEARCHABLE_PATIENTS:
         return _fixed(plan).noting(
@@ -176,6 +173,20 @@ def _shortcuts_note(plan: Plan, sample: Sample) -> str:
     return (
         f"With {len(sample):,} rows, {', and '.join(done)}. The model keeps every row. "
         "Set search.full=true for the whole search."
+    )
+
+
+def _with_fine_risks(plan: Plan, rows: int) -> Plan:
+    """A few neighbours give many positive cases no vote at all, which no threshold can find."""
+    asked, wide = plan.search.k, min(_FINE_K, rows // 3)
+    if not (
+        plan.policy.min_sensitivity and plan.policy.calibrate and asked and 3 * max(asked) < wide
+    ):
+        return plan
+    search = plan.search.model_copy(update={"k": (*asked, wide)})
+    return replace(plan, search=search).noting(
+        f"k = {wide} was added to the grid: a threshold for a sensitivity needs finer risks than "
+        f"{max(asked)} neighbours give."
     )
 
 

@@ -8,6 +8,11 @@ from knnflow.config.settings import Distance, Weights
 _VOTES = {"uniform": "equal votes", "distance": "1/distance votes", "linear": "linear votes"}
 
 
+def searched_by(distance: Distance) -> Distance:
+    """Squared Euclidean distance has the neighbours of Euclidean distance."""
+    return "euclidean" if distance == "sqeuclidean" else distance
+
+
 class View(NamedTuple):
     """The part of a recipe that decides where cases lie: in which space, by which columns."""
 
@@ -28,6 +33,11 @@ class Recipe:
     @property
     def view(self) -> View:
         return View(self.min_correlation, self.space)
+
+    @property
+    def search(self) -> tuple[View, Distance]:
+        """What decides who the neighbours are."""
+        return self.view, searched_by(self.distance)
 
     @property
     def neighbours(self) -> str:

@@ -16,6 +16,7 @@ UNUSUAL_RATE = 0.01
 
 _ROWS, _COLUMNS = 5_000, 96
 _SHRINKAGE = 0.02
+_TAILS = 1.5  # Past an exponential tail of a hundred rows, one value in ten thousand lies so far.
 _FAR_TOO_SMALL = 5  # Times less than the least that a column of positive values has had.
 
 
@@ -44,7 +45,7 @@ def fit_usual(training: Cases) -> Usual:
     cases = replace(training, values=thinned(training.values, _ROWS))
     numbers = np.flatnonzero([column.categories is None for column in cases.columns])
     mixed = thinned(numbers if len(numbers) else np.arange(len(cases.columns)), _COLUMNS)
-    scaler = fit_scaler(cases.only(mixed), fence=True)
+    scaler = fit_scaler(cases.only(mixed), log=True, fence=True)
     scores = scaler.apply(cases.only(mixed).values)
     scatter = scores.T @ scores / len(scores) + _SHRINKAGE * np.eye(scores.shape[1])
     whitening = np.linalg.inv(np.linalg.cholesky(scatter)).T
@@ -58,12 +59,14 @@ def fit_usual(training: Cases) -> Usual:
 
 
 def _ranges(cases: Cases) -> tuple[Floats, Floats]:
-    """Beyond all that was seen by as much again, or of a sign or smallness that was not."""
+    """Beyond all that was seen, by more than the tail is long, or too small to be a measurement."""
     least, most = np.fmin.reduce(cases.values), np.fmax.reduce(cases.values)
-    low, high = Quantiles(cases.values).at((0.01, 0.99)).T
-    reach = np.where(high > low, high - low, np.maximum(most - least, np.abs(most)))
+    bottom, low, high, top = Quantiles(cases.values).at((0.002, 0.25, 0.75, 0.998)).T
+    span = np.maximum(most - least, np.abs(most))  # For a column of few values, which has no tail.
+    below, above = (np.where(tail > 0, _TAILS * tail, span) for tail in (low - bottom, top - high))
     # A column that comes close to zero may reach it.
-    floors = np.where(least * _FAR_TOO_SMALL**3 > high, least / _FAR_TOO_SMALL, 0)
-    lows = np.maximum(least - reach, np.where(least >= 0, floors, -np.inf))
+    floors = np.where(least * _FAR_TOO_SMALL**3 > top, least / _FAR_TOO_SMALL, 0)
+    lows = np.maximum(np.minimum(bottom - below, least), np.where(least >= 0, floors, -np.inf))
+    highs = np.maximum(top + above, most)
     is_number = np.array([column.categories is None for column in cases.columns])
-    return np.where(is_number, lows, -np.inf), np.where(is_number, most + 2 * reach, np.inf)
+    return np.where(is_number, lows, -np.inf), np.where(is_number, highs, np.inf)

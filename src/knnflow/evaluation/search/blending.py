@@ -4,7 +4,6 @@ The outcomes are regressed on the votes, with weights that may not be negative, 
 at a time. Only the weights' ratios are kept, since calibration sets the scale afterwards.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,22 +12,15 @@ from knnflow.evaluation.search.criteria import SQUARED_ERRORS
 from knnflow.evaluation.search.grid import STEADY_SPACES
 from knnflow.evaluation.search.leaderboard import Leaderboard
 from knnflow.evaluation.search.polling import Poll
-from knnflow.model.cases import Bools, Floats
+from knnflow.model.cases import Floats
 from knnflow.model.recipe import Member, Recipe
+from knnflow.model.selection import is_learned
 from knnflow.model.targets import Target
 
-_LINEAR_SETUPS = 5
-_PRIOR_SD, _STEADY_WEIGHT = (
-    0.15,
-    0.2,
-)  # A linear member's prior weight is 0.
-_STEADY_GAIN, _LINEAR_GAIN = 4.0, 10.0
-"""By how many times its variance a member must lower the squared error.
-
-Among the hundreds of linear candidates some look good by luck, so they must show more.
-"""
+_LINEAR_SETUPS, _STEADY_CANDIDATES, _REFERENCE_CANDIDATES = 8, 16, 6
+_NOISY, _SHARP = 0.3, 0.6  # Shares of the outcomes' variance that the best candidate explains.
+_PRIOR_WEIGHT, _PRIOR_SD = 0.2, 0.1
 _LEAST_WEIGHT = 0.02
-_CELLS_AT_ONCE = 2**22
 
 
 def choose_members(
@@ -38,11 +30,14 @@ def choose_members(
     pool = _pool(board) if most > 1 else [board.recipes[board.best]]
     chosen, weights = [0], np.ones(1)
     if len(pool) > 1:
-        gram = _gram(pool, polls, truths) * cases
-        is_steady = np.array([recipe.space in STEADY_SPACES for recipe in pool])
+        gram, explained = _gram(pool, polls, truths)
+        sharpness = float(np.clip((explained - _NOISY) / (_SHARP - _NOISY), 0, 1))
+        priors, costs = np.transpose([_expectations(recipe, pool, sharpness) for recipe in pool])
         # A user who ranks by another score than squared error gets its winner in the panel.
         start = [] if board.score in SQUARED_ERRORS else [0]
-        chosen, weights = _forward_selection(gram, cases, is_steady, start, most)
+        chosen, weights = _forward_selection(
+            gram, cases, _PRIOR_WEIGHT * priors, costs, start, most
+        )
     weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
     weights /= weights.sum()
     order = np.argsort(-weights.round(9), kind="stable")[: np.count_nonzero(weights)]
@@ -50,52 +45,69 @@ def choose_members(
 
 
 def _pool(board: Leaderboard) -> list[Recipe]:
-    """The best candidate of the best setups, and of some the best for each tripling of k."""
-    leaders = [board.recipes[place] for place in board.setup_leaders]
-    linear = [(r.view, r.distance) for r in leaders if r.space not in STEADY_SPACES]
-    best: dict[object, Recipe] = {}
-    for recipe in (board.recipes[place] for place in board.order):
-        if recipe.space in STEADY_SPACES or (recipe.view, recipe.distance) in linear[:1]:
-            best.setdefault(
-                (recipe.view, recipe.distance, int(math.log(recipe.k + 0.5, 3))), recipe
-            )
-        elif (recipe.view, recipe.distance) in linear[:_LINEAR_SETUPS]:
-            best.setdefault((recipe.view, recipe.distance), recipe)
-    return list(best.values())
+    """The best of each linear search and the steady candidates, in their order on the board.
+
+    Without steady candidates, the winner with its largest k stands in for them.
+    """
+    ranked = [board.recipes[place] for place in board.order]
+    steady = [recipe for recipe in ranked if recipe.space in STEADY_SPACES]
+    linear = [recipe for recipe in board.search_leaders if recipe.space not in STEADY_SPACES]
+    widest = max((r for r in ranked if r.search == ranked[0].search), key=lambda recipe: recipe.k)
+    pool = {*linear[:_LINEAR_SETUPS], *(steady[:_STEADY_CANDIDATES] or [widest])}
+    return [recipe for recipe in ranked if recipe in pool]
 
 
-def _gram(pool: list[Recipe], polls: Sequence[Poll], truths: Sequence[Target]) -> Floats:
+def _expectations(recipe: Recipe, pool: list[Recipe], sharpness: float) -> tuple[float, float]:
+    """How far a candidate is expected to help, from 0 to 1, and the gain that it must show.
+
+    The gain is in multiples of the squared error's variance. Where the outcome is noisy, one of
+    the hundreds of linear candidates will look good by luck, so they must show more. Where it is
+    sharp, they are usually the best, and the forest's steps are too coarse.
+    """
+    if recipe.space in STEADY_SPACES:
+        return 1 - sharpness * (recipe.space == "forest"), 4
+    if any(other.search == recipe.search and other.k < recipe.k for other in pool):
+        return 1, 0
+    return sharpness * is_learned(recipe.space), 10 - 8 * sharpness
+
+
+def _gram(
+    pool: list[Recipe], polls: Sequence[Poll], truths: Sequence[Target]
+) -> tuple[Floats, float]:
     """The mean products of the candidates' centred estimates, and lastly of the outcomes.
 
     An error in a probability counts for more where that is small, as it does in the likelihood.
+    Also gives the share of the outcomes' variance that the first candidate explains.
     """
-    gram, count = np.zeros((len(pool) + 1, len(pool) + 1)), sum(map(len, truths))
-    mean = sum(truth.matrix.sum(axis=0) for truth in truths) / count
-    unit = max(np.abs(truth.matrix - mean).max() for truth in truths) or 1  # For single precision.
-    for each, truth in zip(polls, truths, strict=True):
-        stack = np.empty((len(pool) + 1, len(truth), truth.outputs), np.float32)
-        for recipe, estimates in each.estimates(pool):
-            stack[pool.index(recipe)] = (estimates - mean) / unit
-        stack[-1] = (truth.matrix - mean) / unit
-        if truth.outputs > 1:
-            stack /= np.sqrt(unit * stack[:-1].mean(axis=0) + 1.3 * mean + 1e-6)
+    outcomes, count = [truth.matrix for truth in truths], sum(map(len, truths))
+    mean = sum(own.sum(axis=0) for own in outcomes) / count
+    unit = max(np.abs(own - mean).max() for own in outcomes) or 1
+    gram, missed, total = np.zeros((len(pool) + 1, len(pool) + 1)), 0.0, 1e-300
+    for poll, own in zip(polls, outcomes, strict=True):
+        stack = np.empty((len(pool) + 1, *own.shape))
+        for recipe, estimates in poll.estimates(pool):
+            stack[pool.index(recipe)] = estimates
+        stack[-1] = own
+        reference = stack[:-1][:_REFERENCE_CANDIDATES].mean(axis=0) + 0.3 * mean + 1e-6
+        stack -= mean
+        stack /= unit
+        missed, total = missed + ((stack[0] - stack[-1]) ** 2).sum(), total + (stack[-1] ** 2).sum()
+        if own.shape[1] > 1:
+            stack /= np.sqrt(reference)
         rows = stack.reshape(len(stack), -1)
-        for start in range(0, rows.shape[1], step := _CELLS_AT_ONCE // len(rows)):
-            block = rows[:, start : start + step].astype(float)
-            gram += block @ block.T
-    return gram / count
+        gram += rows @ rows.T
+    return gram / count, 1 - missed / total
 
 
 def _forward_selection(
-    gram: Floats, cases: int, is_steady: Bools, chosen: list[int], most: int
+    gram: Floats, cases: int, priors: Floats, costs: Floats, chosen: list[int], most: int
 ) -> tuple[list[int], Floats]:
-    """The chosen candidates and their weights, under a normal prior."""
+    """The chosen candidates and their weights, each under a normal prior."""
     products, pulls, total = gram[:-1, :-1], gram[-1, :-1], gram[-1, -1]
     best_alone = np.max(np.maximum(pulls, 0) ** 2 / (products.diagonal() + 1e-300))
     noise = max(total - best_alone, 1e-4 * total, 1e-300) / cases
     products = products / noise + np.eye(len(pulls)) / _PRIOR_SD**2
-    pulls = pulls / noise + is_steady * _STEADY_WEIGHT / _PRIOR_SD**2
-    costs = np.where(is_steady, _STEADY_GAIN, _LINEAR_GAIN)
+    pulls = pulls / noise + priors / _PRIOR_SD**2
     weights, explained = np.ones(len(chosen)), sum(pulls[c] ** 2 / products[c, c] for c in chosen)
     while len(chosen) < min(most, len(pulls)):
         panels = np.array([[*chosen, other] for other in range(len(pulls)) if other not in chosen])

@@ -16,9 +16,10 @@ from knnflow.model.targets import Amounts, Labels, Target
 
 def negative_brier(shares: Floats, winners: Ints, truth: Labels) -> Floats:
     """`shares` has shape (candidates, cases, classes), and `winners` (candidates, cases)."""
-    misses = (shares - truth.matrix).reshape(len(shares), -1)
-    scale = -len(truth.codes) * brier_range(len(truth.classes))
-    return np.asarray(np.einsum("ij,ij->i", misses, misses)[:, None] / scale)
+    cases, flat = len(truth), shares.reshape(len(shares), -1)
+    own = flat.take(np.arange(cases) * truth.outputs + truth.codes, axis=1).sum(axis=1)
+    squared_errors = np.einsum("ij,ij->i", flat, flat) - 2 * own + cases
+    return np.asarray(squared_errors[:, None] / (-cases * brier_range(truth.outputs)))
 
 
 def accuracy(shares: Floats, winners: Ints, truth: Labels) -> Floats:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from knnflow.config.settings import Distance, Weights
 from knnflow.config.training import Search, Space
-from knnflow.model.recipe import Recipe, View
+from knnflow.model.recipe import Recipe, View, searched_by
 from knnflow.model.scaling import scaling_of
 from knnflow.model.selection import is_learned
 
@@ -57,9 +57,8 @@ class Setup:
     ks: tuple[int, ...]
 
     @property
-    def searched(self) -> tuple[View, Distance]:
-        """Squared Euclidean distance has the neighbours of Euclidean distance."""
-        return self.view, "euclidean" if self.distance == "sqeuclidean" else self.distance
+    def search(self) -> tuple[View, Distance]:
+        return self.view, searched_by(self.distance)
 
     @property
     def recipes(self) -> list[Recipe]:

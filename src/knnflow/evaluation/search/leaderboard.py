@@ -47,17 +47,19 @@ class Leaderboard:
         return np.array(sorted(range(len(keys)), key=keys.__getitem__))
 
     @property
-    def setup_leaders(self) -> list[int]:
-        """The best candidate of each space and distance, best first.
+    def search_leaders(self) -> list[Recipe]:
+        """The best candidate of each search, best first.
 
         Those that tie, as when two minimum correlations keep the same columns, count once.
         """
         leaders: dict[object, int] = {}
         for place in self.order.tolist():
-            leaders.setdefault((self.recipes[place].view, self.recipes[place].distance), place)
-        distinct: dict[object, int] = {}
+            leaders.setdefault(self.recipes[place].search, place)
+        distinct: dict[object, Recipe] = {}
         for place in leaders.values():
-            distinct.setdefault((self.recipes[place].space, self.scores[place]), place)
+            distinct.setdefault(
+                (self.recipes[place].space, self.scores[place]), self.recipes[place]
+            )
         return list(distinct.values())
 
     @property

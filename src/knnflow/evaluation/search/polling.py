@@ -97,7 +97,7 @@ def _neighbourhoods(
 def _search(space: Space, points: Floats, target: Target, setups: list[Setup], jobs: int) -> Hoods:
     hoods: Hoods = {}
     for setup in setups:
-        _, distance = setup.searched
+        _, distance = setup.search
         if distance not in hoods:
             index = build_index(space, points[: len(target)], distance, target)
             queries = snapped(points[len(target) :], distance)

@@ -85,9 +85,6 @@ def _screening_folds(sample: Sample, plan: Plan) -> list[Fold]:
 
 
 def _shortlist(grid: Grid, screening: Leaderboard) -> Grid:
-    """With only the best screened searches, of which those that tie count once."""
-    searched = {(setup.view, setup.distance): setup.searched for setup in grid.setups}
-    leaders = (screening.recipes[place] for place in screening.setup_leaders)
-    best = list(dict.fromkeys(searched[r.view, r.distance] for r in leaders))[:SHORTLIST]
-    kept = (s for s in grid.setups if s.searched in best or s.view.space in STEADY_SPACES)
+    best = [recipe.search for recipe in screening.search_leaders[:SHORTLIST]]
+    kept = (s for s in grid.setups if s.search in best or s.view.space in STEADY_SPACES)
     return replace(grid, setups=tuple(kept))
