@@ -105,13 +105,13 @@ class Amounts:
 
     @lazy
     def electorate(self) -> Electorate:
-        excess = self.values - self._least
+        excess = self.values - self._centre
         return Electorate.of_amounts(np.column_stack([excess, excess**2]))
 
     def read(self, shares: Floats) -> Floats:
         """A ballot holds the mean of the neighbours' amounts, and their variance."""
         means, squares = shares[..., 0], shares[..., 1]
-        return np.stack([means + self._least, np.maximum(squares - means**2, 0)], axis=-1)
+        return np.stack([means + self._centre, np.maximum(squares - means**2, 0)], axis=-1)
 
     def explained(self, features: Floats) -> tuple[Floats, Floats]:
         found, deviations = moments(features), self.values - self.values.mean()
@@ -122,8 +122,9 @@ class Amounts:
         return thinned(np.arange(len(self)), limit)
 
     @lazy
-    def _least(self) -> float:
-        return float(self.values.min())
+    def _centre(self) -> float:
+        """Amounts vote as their excess over this, so that a large offset costs no precision."""
+        return float(np.median(self.values))
 
 
 Target = Labels | Amounts
