@@ -11,12 +11,18 @@ from tests.server.support import finish, python, states
 from tests.tables import QUICK, clinic
 
 
-def test_kills_leave_a_working_store_and_the_next_run_clears_up(tmp_path):
-    stages, found = faults.run(tmp_path, kills=2, seed=1)
-    assert (stages.total(), found) == (2, [])
-    (tmp_path / "iris" / f"{LEFTOVER}planted").mkdir()
-    knnflow.train("iris", store=tmp_path, force=True, settings={"search.spaces": "standard"})
-    assert not list(tmp_path.glob(f"iris/{LEFTOVER}*"))
+def test_a_kill_while_publishing_leaves_a_working_store_and_the_next_run_clears_up(
+    train, cli, workplace, monkeypatch
+):
+    store = train("iris").path.parents[1]
+    with monkeypatch.context() as patch:
+        patch.delenv("PREFECT_API_URL")  # So that it has a server of its own to leave behind.
+        stage, survivors = faults.kill_one(store, 0, while_publishing=True)
+    assert (stage != "before writing", survivors) == (True, [])
+    assert (cli("verify").status, len(knnflow.load().predict("iris"))) == (0, 150)
+    (store / "iris" / f"{LEFTOVER}planted").mkdir()
+    train("iris", force=True)
+    assert not list(store.glob(f"iris/{LEFTOVER}*"))
 
 
 def test_at_every_step_of_publishing_a_reader_sees_the_old_model_or_the_new(

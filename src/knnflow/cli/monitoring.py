@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from knnflow.cli.options import JsonOption, NameOption, StoreOption
 from knnflow.cli.output import print_columns, print_json, say
+from knnflow.evaluation.scores.summary import SCORES, figure, percent
 
 if TYPE_CHECKING:
     from knnflow.evaluation.monitoring.checkup import Checkup
@@ -35,14 +36,12 @@ def _entry(name: str, checkup: "Checkup") -> dict[str, Any]:
 
 
 def _print_record(record: "list[Checkup]") -> None:
-    from knnflow.evaluation.scores.summary import SCORES
-
     skill = "r2" if "r2" in record[-1].expected else "roc_auc"
     print_columns(
         ("Date", "Live run", "Rows", SCORES[skill].title, "Slope", "Outcome", " "),
         [_row(checkup, skill) for checkup in record],
     )
-    say("In brackets is what was expected. `Outcome` is its frequency or mean.")
+    say("Brackets hold what was expected. `Outcome` is the outcome's frequency or mean.")
     alerts = [f"{each.time:%Y-%m-%d}: {alert}" for each in record for alert in each.alerts]
     say(f"\nAlerts: {len(alerts) or 'none'}.", style="bold")
     for alert in alerts:
@@ -52,13 +51,13 @@ def _print_record(record: "list[Checkup]") -> None:
 def _row(checkup: "Checkup", skill: str) -> list[str]:
     found, expected = checkup.scores.get(skill), checkup.expected.get(skill)
     slope, observed = checkup.scores.get("calibration_slope"), checkup.observed
-    outcome = ".3g" if skill == "r2" else ".1%"
+    shown = figure if skill == "r2" else percent
     return [
         f"{checkup.time:%Y-%m-%d}",
         checkup.run_id,
         f"{checkup.rows:,}",
         f"{found.value:.2f} ({expected.value:.2f})" if found and expected else "",
         f"{slope.value:.2f}" if slope else "",
-        f"{observed.value:{outcome}} ({checkup.predicted:{outcome}})" if observed else "",
+        f"{shown(observed.value)} ({shown(checkup.predicted or 0)})" if observed else "",
         "!" if checkup.alerts else "",
     ]

@@ -200,7 +200,7 @@ class AmountOutcome:
     @property
     def rule(self) -> str:
         level = f"{self.confidence:.0%}"
-        return f"There is no threshold. The true {self.name} lies in {level} of such intervals."
+        return f"There is no threshold. The interval holds the true value for {level} of cases."
 
     @property
     def figure_title(self) -> str:
