@@ -116,6 +116,25 @@ def test_later_training_leaves_the_patient_out_and_keeps_no_download_of_them(cli
     assert cli("forget", PATIENT, "--json").json["erased"] == []
 
 
+def test_dropping_the_ids_does_not_bring_the_patient_back(cli, train):
+    table = clinic(80)
+    train(table)
+    cli("forget", "P00007")
+    assert train(table, drop=["id"]).rows == 79
+
+
+def test_a_run_without_ids_goes_with_its_fellows_and_a_class_may_dwindle(cli, train):
+    table = clinic(80)
+    table.loc[[7, 8], "diagnosis"] = "rare"
+    nameless, named = train(table.drop(columns="id")), train(table)
+    cli("promote", nameless.run_id)
+    assert "stored no ids" in cli("forget", "P00007").err
+    cli("promote", named.run_id)
+    assert "No case of one" in cli("forget", "P00007", "P00008").err
+    assert cli("forget", "P00007", "--json").json["erased"] == [nameless.run_id, named.run_id]
+    assert (cli("verify").status, knnflow.load().summary.rows) == (0, 79)
+
+
 def test_an_unknown_id_changes_nothing_even_beside_a_known_one(cli, months):
     before = snapshot("artifacts")
     for ids in (["nobody"], [PATIENT, "nobody"], [""], []):

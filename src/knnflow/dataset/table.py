@@ -28,6 +28,7 @@ from knnflow.dataset.values.dates import Days
 from knnflow.dataset.values.spelling import places_among
 from knnflow.errors import InputError
 from knnflow.model.cases import LARGEST_NUMBER, Bools, Cases, Ints
+from knnflow.model.names import key
 from knnflow.model.targets import Amounts, Labels, Target
 
 
@@ -35,11 +36,13 @@ from knnflow.model.targets import Amounts, Labels, Target
 class Precedent:
     """What a store knows before a table is read: the live run's spec, and who was forgotten.
 
-    `forgotten` takes a table's `identifiers`, and marks the rows to leave out.
+    `forgotten` takes a table's `identifiers`, and marks the rows to leave out. The columns in
+    `forgotten_by` are passed too, even if they have since been dropped or given another role.
     """
 
     spec: TableSpec | None = None
     forgotten: Callable[[Mapping[str, Texts]], Bools] | None = None
+    forgotten_by: frozenset[str] = frozenset()
 
 
 Recall = Callable[[str | None], Precedent]
@@ -160,8 +163,8 @@ def _examine(sources: Sequence[Source], settings: TableSettings, recall: Recall 
 
     labelled = _labelled(whole, choices, earlier)
     draft, left_out = drafted(whole.where(labelled)), {NO_LABEL: ~labelled}
-    if precedent.forgotten and draft.identifiers:
-        left_out[FORGOTTEN] = precedent.forgotten(draft.identifiers)
+    if precedent.forgotten and (ids := _all_ids(draft, precedent.forgotten_by)):
+        left_out[FORGOTTEN] = precedent.forgotten(ids)
         draft = (
             drafted(draft.raw.where(~left_out[FORGOTTEN])) if left_out[FORGOTTEN].any() else draft
         )
@@ -176,6 +179,14 @@ def _examine(sources: Sequence[Source], settings: TableSettings, recall: Recall 
         relabelled=int(repeats.relabelled.sum()),
         stranded=tuple(n for n in empty if whole.columns[n].filled > draft.raw.columns[n].filled),
     )
+
+
+def _all_ids(draft: Draft, former: frozenset[str]) -> dict[str, Texts]:
+    wanted = set(map(key, former)) - set(map(key, draft.identifiers))
+    others = {
+        name: cells.texts() for name, cells in draft.raw.columns.items() if key(name) in wanted
+    }
+    return draft.identifiers | others
 
 
 def _labelled(raw: RawTable, choices: Choices, earlier: TableSpec | None) -> Bools:

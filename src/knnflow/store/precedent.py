@@ -28,7 +28,8 @@ def recall_from(store: Store, settings: Settings) -> Recall:
         spec, forgotten = None, Forgotten.read(store.path).in_lineage(name)
         with suppress(InputError, StoreError):  # There is no such lineage, or no run to follow.
             spec = live.table.spec if (live := store.lineage(name).live()) else None
-        return Precedent(spec, partial(to_leave_out, forgotten) if forgotten.people else None)
+        columns = frozenset(column for person in forgotten.people for column in person.ids)
+        return Precedent(spec, partial(to_leave_out, forgotten) if columns else None, columns)
 
     def to_leave_out(forgotten: Forgotten, identifiers: IdColumns) -> Bools:
         rows = forgotten.rows_in(identifiers)
