@@ -283,3 +283,19 @@ def test_heterogeneity_is_told_where_cochrans_test_finds_it():
         found = heterogeneity([Estimate(v, v - 1.959964, v + 1.959964) for v in values], False)
         if abs(chi2.sf(q, 7) - 0.05) > 0.002:
             assert found == (pytest.approx(1 - 7 / q) if chi2.sf(q, 7) < 0.05 else None)
+
+
+def test_two_foreseen_events_say_little_about_calibration():
+    events = np.arange(22) < 2
+    ratio = measure(risk_outcomes(events, np.where(events, 0.87, 0))).scores["observed_expected"]
+    assert ratio.low < 0.8 < 1.5 < ratio.high
+
+
+def test_outcomes_that_vary_less_are_no_loss_of_discrimination():
+    noise, predicted = np.random.default_rng(0).normal(size=(2, 2000))
+    wide, narrow, blind = (
+        measure(amount_outcomes(true * predicted + noise, said * predicted)).scores
+        for true, said in ((3, 3), (0.5, 0.5), (1, 3))
+    )
+    assert clear_changes(wide, narrow) == []
+    assert "Discrimination" in clear_changes(wide, blind)[0]

@@ -104,4 +104,5 @@ def _cases_at_hand(run: Run, store: Store) -> list[str]:
 def _standing(summary: RunSummary) -> str:
     if summary.status == "held":
         return "HELD, not live"
-    return f"{summary.status}, {'live' if summary.live else 'no longer live'}"
+    now = "erased" if summary.erased else "live" if summary.live else "no longer live"
+    return f"{summary.status}, {now}"

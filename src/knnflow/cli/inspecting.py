@@ -83,7 +83,7 @@ def report(
     from knnflow.store.store import Store
 
     found = Store(store).run(run, name)
-    path = current_report(found)
+    path = current_report(found, note)
     print_json({"run_id": found.run_id, "path": str(path)}) if json else say_unbroken(str(path))
     if open and not webbrowser.open(path.as_uri()):
         note("No browser was found. Open the file yourself.")

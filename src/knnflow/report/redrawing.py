@@ -1,18 +1,23 @@
 """A run's report as it stands today. The one in the run's folder tells of its day of training."""
 
+import os
+from collections.abc import Callable
 from pathlib import Path
 
 from knnflow import disk
+from knnflow.errors import StoreError
 from knnflow.store.lineage import REDRAWN_REPORTS, Lineage
 from knnflow.store.run import REPORT, Run
 
 
-def current_report(run: Run) -> Path:
+def current_report(run: Run, tell: Callable[[str], None]) -> Path:
     """The stored report while it still holds, else one that is drawn again beside the runs."""
-    if is_current(run):
+    lineage, is_stale = Lineage(run.path.parent), not is_current(run)
+    if not (is_stale and os.access(lineage.path, os.W_OK)):
         run.read(REPORT)
+        if is_stale:
+            tell("The store is read-only, so this report gives the status of its day of training.")
         return run.path / REPORT
-    lineage = Lineage(run.path.parent)
     path = lineage.path / REDRAWN_REPORTS / f"{run.run_id}.html"
     with lineage.changing():  # Or `forget` might erase the run between our reading and our writing.
         with disk.writing(path.parent):
@@ -32,10 +37,13 @@ def current_page(run: Run) -> bytes:
 def is_current(run: Run) -> bool:
     """Whether nothing has happened in the run's lineage since its report was stored."""
     lineage, manifest = Lineage(run.path.parent), run.manifest
-    later = [change for change in lineage.history().changes if change.time >= manifest.created]
+    try:
+        later = [change for change in lineage.history().changes if change.time >= manifest.created]
+    except StoreError:
+        return False
     return (
         REPORT in manifest.files
         and [(c.run_id, c.action) for c in later]
         == [(run.run_id, "train")] * (manifest.status == "promoted")
-        and all(checkup.recorded_by <= run.run_id for checkup in lineage.track_record())
+        and lineage.run_ids()[:1] == [run.run_id]  # A later run may have added to the track record.
     )

@@ -202,17 +202,18 @@ def rival(name: str) -> str:
 
 
 def comparison(name: str, baseline: Baseline) -> str:
-    """A rival in one sentence, with the first paired difference and its 95% margin."""
-    score, difference = next(iter(baseline.differences.items()))
+    """A rival in one sentence, with the first clear difference and its 95% margin."""
+    score, difference = max(baseline.differences.items(), key=lambda item: item[1].excludes_zero)
+    title = "" if SCORES[score].title in baseline.verdict else f"{SCORES[score].title} "
     gap = f"{difference.value:+z.3f} ± {difference.high - difference.value:.3f}"
-    return f"Against {name}: {baseline.verdict} ({SCORES[score].title} {gap})."
+    return f"Against {name}: {baseline.verdict} ({title}{gap})."
 
 
 def spread(parts: Sequence[Part], skill: str) -> str:
     """The range of the parts' skill, and which of them differ clearly from the whole."""
     skills = sorted(score.value for part in parts if (score := part.scores.get(skill)))
     ends = " to ".join(dict.fromkeys(f"{value:.2f}" for value in skills[:1] + skills[-1:]))
-    odd = [part.label for part in parts if part.alerts]
+    odd = [f"'{part.label}'" for part in parts if part.alerts]
     verdict = f"clearly different: {listing(odd, 4)}" if odd else "none is clearly different"
     return f"{SCORES[skill].title} {ends}; {verdict}." if skills else f"{verdict}."
 
@@ -232,7 +233,7 @@ def variation(parts: Sequence[Part], whole: Performance) -> Iterator[str]:
             )
             low, high = scores[0].texts()[0], scores[-1].texts()[0]
             yield f"{SCORES[name].title} runs from {low} to {high}, a spread that {verdict}."
-    odd = [part.label for part in parts if part.alerts]
+    odd = [f"'{part.label}'" for part in parts if part.alerts]
     yield (
         f"Clearly different from the whole: {listing(odd, 4)}."
         if odd

@@ -91,6 +91,9 @@ def unscored_note(rows: int) -> list[str]:
 
 
 def _falls(known: Scores, found: Scores, sigmas: float, where: str = "held out") -> Iterator[str]:
+    errors = known.get("rmse"), found.get("rmse")
+    if errors[0] and errors[1] and errors[1].low <= errors[0].value:
+        return  # R² also falls when the outcomes merely vary less.
     for name in ("roc_auc", "r2"):
         before, now = known.get(name), found.get(name)
         if before and now and _movement(before, _unshifted(now, found), _SKILL_MARGIN, sigmas) < 0:

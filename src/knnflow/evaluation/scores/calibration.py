@@ -1,5 +1,6 @@
 """Whether predictions come true as often, or as large, as they say."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,7 +32,8 @@ def observed_over_expected(outcomes: AnyOutcomes, events: Bools, risks: Floats) 
     if observed == 0:
         return Estimate(0.0, 0.0, _NO_EVENTS_BOUND / (expected * outcomes.size(~events)))
     error = outcomes.error_of_mean(events / observed - risks / expected)
-    return intervals.log_normal(observed / expected, error)
+    # Half an event more keeps a few that were all foreseen from giving a narrow interval.
+    return intervals.log_normal(observed / expected, math.hypot(error, 0.5 / outcomes.size(events)))
 
 
 def logistic_slope(outcomes: AnyOutcomes, events: Bools, risks: Floats) -> Estimate | None:

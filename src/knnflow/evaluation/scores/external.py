@@ -48,7 +48,7 @@ class Evaluation(Performance):
 
 def compare_columns(outcomes: AnyOutcomes, columns: Mapping[str, Floats]) -> dict[str, Baseline]:
     """Judge someone else's risks or amounts on the cases for which they are given."""
-    baselines = {}
+    baselines: dict[str, Baseline] = {}
     for name, values in columns.items():
         given = np.flatnonzero(~np.isnan(values))
         if len(given) < 2:
