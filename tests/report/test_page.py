@@ -66,7 +66,7 @@ def test_an_amount_gets_its_own_scores_rivals_and_charts(reports):
     for expected in ("R²", "RMSE", "Coverage", "ridge regression", "Observed against", "Residuals"):
         assert expected in text
     assert [
-        word for word in ("ROC", "classes", "positive", "Brier", "threshold") if word in text
+        word for word in ("ROC", "Confusion", "positive", "Brier", "threshold") if word in text
     ] == []
 
 
