@@ -102,6 +102,16 @@ def test_pasted_rows_of_coarse_scores_share_a_fold(desk):
     assert patients_in(desk.train(pd.concat([scores, *[scores[:10]] * 9]))) == 110
 
 
+def test_oversampled_rows_of_a_coarse_table_share_a_fold_and_equal_patients_do_not(desk):
+    columns = {"age": RANDOM.integers(30, 90, 900), "ward": RANDOM.choice([*"abcdefgh"], 900)}
+    frame = pd.DataFrame(columns).assign(
+        grade=RANDOM.integers(6, size=900), outcome=RANDOM.random(900) < 0.2
+    )
+    assert patients_in(desk.train(frame)) == 900
+    pasted = frame.query("outcome").sample(500, replace=True, random_state=0)
+    assert patients_in(desk.train(pd.concat([frame, pasted]))) <= 900
+
+
 def test_a_typical_set_of_symptoms_is_shared_by_different_patients(desk):
     ill = np.arange(600) % 2
     signs = RANDOM.random((600, 16)) < np.where(ill, 0.9, 0.1)[:, None]

@@ -128,7 +128,7 @@ def _remedy(column: RawColumn, words: Bools, spec: ColumnSpec) -> str:
     first = column.cell(int(words.argmax()))
     if re.match("[<>≤≥]", first):
         return "Set read.bounds=true to read <0.5 as 0.5, or list the value in read.missing."
-    if spec.unit or re.fullmatch(r"[-+\d.,]+ ?(%|[^\W\d]+(/\w+)?)", first):
+    if spec.unit or re.fullmatch(r"[$€£] ?[-+\d.,]+|[-+\d.,]+ ?([%$€£]|[^\W\d]+(/\w+)?)", first):
         return (
             "Use one unit throughout the column, in every file, or list the value in read.missing."
         )

@@ -10,6 +10,9 @@ from knnflow.model.cases import Bools, Floats, Ints
 COINCIDENCE = 0.1
 """At most this share of the rows that are taken for one case again may be equal by chance."""
 
+_DEPENDENCE = 5.0
+"""The logarithm of how much commoner related columns can make a row than it seems to be."""
+
 _ENOUGH_TO_TELL, _FEW_COPIES, _MEASURED_VALUES, _NEAR_MISSES = 16, 3, 20, 0.02
 
 
@@ -38,13 +41,15 @@ def _is_distinctive(values: Floats, rows: Ints, copies: Ints) -> Bools:
         # Cells go missing together, so a shared blank is no evidence.
         expected += np.where(codes[rows] < 0, 0, np.log(others / len(values)))
         is_measured |= len(distinct) > _MEASURED_VALUES
-        if is_measured and (expected < beyond_doubt).all():
+        if is_measured and (expected < beyond_doubt - _DEPENDENCE).all():
             break
     # Every row had its chance to be matched, so the fewer that are, the surer each must be.
     ordered = np.sort(expected)
     passing = ordered[ordered < beyond_doubt + np.log(np.arange(1, len(rows) + 1))]
     is_rare = expected <= passing.max(initial=-np.inf)
-    if not is_measured and (typical := is_rare & (copies > _FEW_COPIES)).any():
+    in_doubt = expected > beyond_doubt - _DEPENDENCE
+    in_doubt |= (copies > _FEW_COPIES) & (not is_measured)
+    if (typical := is_rare & in_doubt).any():
         is_rare[typical] = _stand_alone(values, rows[typical], copies[typical])
     return np.asarray(is_rare)
 

@@ -60,6 +60,8 @@ def _on_patients(draft: Draft) -> Iterator[str]:
             yield _PATIENTS[form].format(name)
         if blank and form != "run" and (is_id_name(name) or name == draft.choices.group):
             yield f"Each of {counted(blank, 'row')} with a blank {name!r} is another patient's."
+    if patients.copies:
+        yield f"Rows that repeat another's values, and so stay in its fold: {patients.copies:,}."
     if patients.near_copies:
         yield (
             f"Warning: {counted(patients.near_copies, 'row')} nearly copy another row, as one "

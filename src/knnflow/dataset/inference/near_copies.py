@@ -13,9 +13,11 @@ from knnflow.dataset.inference.witnesses import Witnesses
 from knnflow.model.cases import Floats, Ints
 
 _PROBES, _MOST_COPIES, _ROWS_BEYOND = 300, 60, 3
-_FEWEST_ROWS, _FEWEST_PROBES = 20, 12
+_FEWEST_ROWS, _FEWEST_PROBES, _MEASURED_VALUES = 20, 12, 20
 _SHARED = 0.3
 """Copies differ in their outcome at most this much, beside the rows just after the gap."""
+_SHARED_BY_EQUALS = 0.6
+"""The same for equal rows, many of which are different patients even in a table with copies."""
 _STILL_UNCERTAIN = 0.3
 """The rows after the gap differ at least this much, beside strangers. Else copies add nothing."""
 _SURE = 4.0
@@ -45,21 +47,36 @@ def find_copying(witnesses: Witnesses) -> Copying | None:
     distances, rows = _nearest_to_probes(points, probes, min(_MOST_COPIES, len(points) // 3))
     copies, gaps = _widest_gaps(distances[:, : 1 - _ROWS_BEYOND])
     beyond = np.take_along_axis(rows, copies[:, None] + np.arange(_ROWS_BEYOND), axis=1)
-    inside, *outside, strangers = (
-        np.nan_to_num(witnesses.gaps(probes, others, slice(-1, None))[:, 0])
-        for others in (rows[:, 0], *beyond.T, np.roll(probes, 1))
-    )
+    others = rows[:, 0], *beyond.T, np.roll(probes, 1)
+    inside, *outside, strangers = (_outcome_gaps(witnesses, probes, each) for each in others)
     pairs = np.minimum(probes, rows[:, 0]) * len(points) + np.maximum(probes, rows[:, 0])
     chosen = np.argsort(gaps, kind="stable")
     while len(chosen) >= _FEWEST_PROBES:
-        far, near = np.array(outside)[:, chosen], inside[chosen].mean()
-        error = far.std() / math.sqrt(len(np.unique(pairs[chosen])))
-        is_shared = near < min(_SHARED * far.mean(), far.mean() - _SURE * error)
-        if is_shared and far.mean() > _STILL_UNCERTAIN * strangers.mean():
+        pair_count = len(np.unique(pairs[chosen]))
+        if _share_outcomes(
+            inside[chosen], np.array(outside)[:, chosen], strangers, pair_count, _SHARED
+        ):
             inner, outer = (np.median(distances[chosen, copies[chosen] + n]) for n in (-1, 0))
             return Copying(gaps[chosen].max(), inner, outer, 2 * int(np.median(copies[chosen])) + 2)
         chosen = chosen[: len(chosen) // 2]
     return None
+
+
+def are_pasted(witnesses: Witnesses) -> bool:
+    """Whether equal rows are copies, as after oversampling, though the columns are coarse."""
+    order = np.argsort(witnesses.keys, kind="stable")
+    _, firsts, counts = np.unique(witnesses.keys[order], return_index=True, return_counts=True)
+    probes, distinct = np.flatnonzero(counts > 1)[:_PROBES], witnesses.without_repeats()
+    # Yes/no answers may fix the outcome, but a step in one measurement cannot.
+    if len(probes) < _FEWEST_PROBES or not any(
+        len(np.unique(c)) > _MEASURED_VALUES for c in distinct.values.T[:-1]
+    ):
+        return False
+    nearest = _nearest_to_probes(_points(distinct), probes, _ROWS_BEYOND)[1]
+    inside = _outcome_gaps(witnesses, order[firsts[probes]], order[firsts[probes] + 1])
+    outside = np.array([_outcome_gaps(distinct, probes, each) for each in nearest.T])
+    strangers = _outcome_gaps(distinct, probes, (probes + 1) % len(distinct.rows))
+    return _share_outcomes(inside, outside, strangers, len(probes), _SHARED_BY_EQUALS)
 
 
 def copy_links(everyone: Witnesses, copying: Copying) -> tuple[Ints, Ints]:
@@ -77,6 +94,18 @@ def copy_links(everyone: Witnesses, copying: Copying) -> tuple[Ints, Ints]:
     return everyone.rows[one], everyone.rows[found.rows[one, place]]
 
 
+def _share_outcomes(
+    inside: Floats, outside: Floats, strangers: Floats, pairs: int, most: float
+) -> bool:
+    far, error = outside.mean(), outside.std() / math.sqrt(pairs)
+    is_shared = inside.mean() < min(most * far, far - _SURE * error)
+    return bool(is_shared and far > _STILL_UNCERTAIN * strangers.mean())
+
+
+def _outcome_gaps(witnesses: Witnesses, one: Ints, other: Ints) -> Floats:
+    return np.asarray(np.nan_to_num(witnesses.gaps(one, other, slice(-1, None))[:, 0]))
+
+
 def _points(witnesses: Witnesses) -> Floats:
     """Ranks crowd a column's tails together, so they are drawn out again, as log odds."""
     ranks = 0.02 + 0.96 * np.nan_to_num(witnesses.values[:, :-1], nan=0.5)
@@ -88,7 +117,7 @@ def _nearest_to_probes(points: Floats, probes: Ints, count: int) -> tuple[Floats
     squares = (centred**2).sum(axis=1)
     table = (-2 * centred[probes]) @ centred.T
     table += squares
-    table[probes, probes] = np.inf
+    table[np.arange(len(probes)), probes] = np.inf
     rows = np.argpartition(table, count, axis=1)[:, :count]
     squared = np.take_along_axis(table, rows, axis=1) + squares[probes, None]
     order = np.argsort(squared, axis=1, kind="stable")

@@ -13,7 +13,7 @@ from knnflow.dataset.inference.candidates import (
     Candidate,
     candidates_in,
 )
-from knnflow.dataset.inference.near_copies import copy_links, find_copying
+from knnflow.dataset.inference.near_copies import are_pasted, copy_links, find_copying
 from knnflow.dataset.inference.witnesses import MOST_WITNESSES, Resemblance, Witnesses
 from knnflow.dataset.linking import components, linked
 from knnflow.dataset.raw.table import RawTable
@@ -38,13 +38,15 @@ class Patients:
     """Each row's group, and the `columns` that tie rows together.
 
     `ids` are those that the evidence shows to name patients, and not merely to describe them.
-    `repeating` counts the rows that each column joins to an earlier one, as `near_copies` does.
+    `repeating` counts the rows that each column joins to an earlier one, as `copies` and
+    `near_copies` count those that no column explains.
     """
 
     groups: Ints
     columns: dict[str, PatientForm] = field(default_factory=dict)
     ids: set[str] = field(default_factory=set)
     repeating: dict[str, int] = field(default_factory=dict)
+    copies: int = 0
     near_copies: int = 0
 
     @property
@@ -61,6 +63,10 @@ class Patients:
         if repeats := int(np.count_nonzero(codes >= 0) - codes.max() - 1):
             self.repeating[column.name] = repeats
             self.groups = linked(codes) if self.are_all_apart else linked(self.groups, codes)
+
+    def join_copies(self, codes: Ints) -> int:
+        before, self.groups = self.count, linked(self.groups, codes)
+        return before - self.count
 
 
 def find_patients(raw: RawTable, spec: TableSpec, known: Mapping[str, PatientForm]) -> Patients:
@@ -81,11 +87,18 @@ def find_patients(raw: RawTable, spec: TableSpec, known: Mapping[str, PatientFor
         if _is_id(suspect, patients, witnesses, sure):
             patients.join(suspect.column, suspect.form)
             patients.ids.add(suspect.spec.name)
+    if are_pasted(witnesses.one_of_each(patients.groups)):
+        everyone, equal = (
+            Witnesses.of(columns, categories, everyone=True),
+            np.empty(len(raw), np.int64),
+        )
+        equal[everyone.rows] = np.unique(everyone.keys, return_inverse=True)[1]
+        patients.copies = patients.join_copies(equal)
     if copying := find_copying(witnesses.one_of_each(patients.groups).without_repeats()):
         everyone = Witnesses.of(columns, categories, everyone=True).one_of_each(patients.groups)
-        before, copies = patients.count, components(len(raw), *copy_links(everyone, copying))
-        patients.groups = linked(patients.groups, copies)
-        patients.near_copies = before - patients.count
+        patients.near_copies = patients.join_copies(
+            components(len(raw), *copy_links(everyone, copying))
+        )
     for suspect in suspects:
         apart = witnesses.one_of_each(patients.groups).without_repeats()
         if _is_own_measurement(suspect.resemblance(apart), sure):

@@ -8,7 +8,7 @@ import numpy as np
 from knnflow.evaluation.promotion.alignment import aligned
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.scores.intervals import effective_size
-from knnflow.model.cases import Column, Floats
+from knnflow.model.cases import Column, Floats, Ints
 from knnflow.model.names import words_in
 from knnflow.model.targets import Amounts
 
@@ -16,7 +16,7 @@ SHARP = 0.5
 """Half of the cases have moved. For a normal column that is a shift of 1.35 deviations."""
 
 _UNITS_RATIO, _UNITS_DISTANCE = 1.8, 0.2
-_FALSE_ALARMS = 0.001
+_FALSE_ALARMS, _MOST_COMPARED = 0.001, 500
 _YEARS = (1900, 2100)
 _PERIODS = frozenset({"year", "season", "quarter", "month", "week", "period"})
 
@@ -45,13 +45,13 @@ def shifts(before: Sample, after: Sample, is_part: bool = False) -> list[Shift]:
         weights = (mixes[1] / np.maximum(mixes[0], 1))[before.target.strata]
     in_file_order = np.argsort(before.rows)
     olds, news = before.cases.values[in_file_order].T, aligned(after.cases, columns).values.T
-    comparison = _Comparison.of(before, after, len(columns))
-    return [
-        comparison.shift(
-            column, old, weights[in_file_order], new, is_part and _comes_in_turns(column, old)
-        )
-        for column, old, new in zip(columns, olds, news, strict=True)
-    ]
+    comparison, weights = _Comparison.of(before, after, len(columns)), weights[in_file_order]
+    found = [Shift(column.name, 0.0) for column in columns]
+    for place in _likeliest_to_have_moved(olds, news):
+        column, old = columns[place], olds[place]
+        may_move = is_part and _comes_in_turns(column, old)
+        found[place] = comparison.shift(column, old, weights, news[place], may_move)
+    return found
 
 
 def target_shift(name: str, before: Sample, after: Sample) -> Shift | None:
@@ -134,6 +134,14 @@ class _Comparison:
         """The Kolmogorov-Smirnov bound on what chance does to any of the columns."""
         spread = self.old_rows / max(len(old), 1) + self.new_rows / max(len(new), 1)
         return math.sqrt(self.surprise / 2 * spread)
+
+
+def _likeliest_to_have_moved(olds: Floats, news: Floats) -> Ints:
+    """By a quick look at their means and gaps. Both arrays have shape (columns, rows)."""
+    old, new = (np.ma.masked_invalid(values) for values in (olds, news))
+    moved = np.abs(new.mean(axis=1) - old.mean(axis=1)) / (old.std(axis=1) + 1e-100)
+    emptied = np.isnan(news).mean(axis=1) - np.isnan(olds).mean(axis=1)
+    return np.argsort(-(moved.filled(0) + emptied / SHARP), kind="stable")[:_MOST_COMPARED]
 
 
 def _distance(old: Floats, weights: Floats, new: Floats, is_ordered: bool) -> float:
