@@ -6,18 +6,21 @@ on the same threads, starting from the same float64 arrays.
 
 import statistics
 import time
+from collections import defaultdict
 from functools import partial
 
 import faiss
 import numpy as np
+import pandas as pd
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
-from sklearn.neighbors import NearestNeighbors
+from sklearn.neighbors import KNeighborsRegressor, NearestNeighbors
 from sklearn.preprocessing import normalize, scale
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import TABLES, median_seconds, print_table
-from knnflow import KNNClassifier
+from benchmarks.tables import cohort
+from knnflow import KNNClassifier, KNNRegressor
 
 try:
     from sklearnex.neighbors import NearestNeighbors as IntelNeighbors
@@ -29,6 +32,9 @@ THREADS = 2
 QUERIES = 5000
 DISTANCES = ("euclidean", "manhattan", "cosine")
 GAUSSIAN_SHAPES = ((3000, 10), (20_000, 30), (50_000, 64), (100_000, 10), (200_000, 4))
+# Rows, columns, and the share of the cells that are not zero.
+SPARSE_SHAPES = ((4000, 57, 0.2), (10_000, 30, 0.1))
+LARGE_COHORTS = ("covid", "dialysis", "flchain", "support2_week")
 TRIAL_QUERIES = 100
 QUICK_SECONDS = 0.3
 
@@ -84,21 +90,33 @@ def real_tables():
     yield "satellite", np.loadtxt(TABLES / "sat.trn", usecols=range(36))
     digits = [read(TABLES / f"optdigits.{part}", usecols=range(64)) for part in ("tra", "tes")]
     yield "optical digits", np.concatenate(digits)
+    for name in LARGE_COHORTS:
+        features = pd.get_dummies(cohort(name)[0]).astype(float)
+        yield name, features.fillna(features.median()).to_numpy()
+
+
+def sparse_tables(rng):
+    """Mostly zeros, with a long tail, like counts of words or of prescriptions."""
+    for rows, columns, share in SPARSE_SHAPES:
+        chances = rng.beta(1, 1 / share - 1, columns)
+        present = rng.random((rows, columns)) < chances
+        yield "sparse and skewed", present * rng.lognormal(size=(rows, columns))
 
 
 def tables():
-    """Each table's name, z-scored points and held-out queries."""
+    """Each table's group and name, its z-scored points and its held-out queries."""
     rng = np.random.default_rng(0)
-    for name, values in real_tables():
-        values, held_out = rng.permutation(scale(values)), len(values) // 5
-        yield name, values[held_out:], values[:held_out]
+    for group, named in (("Real", real_tables()), ("Sparse", sparse_tables(rng))):
+        for name, values in named:
+            values, held_out = rng.permutation(scale(values)), len(values) // 5
+            yield group, name, values[held_out:], values[:held_out]
     for rows, columns in GAUSSIAN_SHAPES:
         independent = rng.normal(size=(rows + min(rows, QUERIES), columns))
         # Each latent direction is weaker than the last, and every column mixes them all.
         mixing = rng.normal(size=(columns, columns)) / np.arange(1, columns + 1)[:, None]
-        yield "independent", independent[:rows], independent[rows:]
+        yield "Gaussian", "independent", independent[:rows], independent[rows:]
         correlated = scale(independent @ mixing)
-        yield "correlated", correlated[:rows], correlated[rows:]
+        yield "Gaussian", "correlated", correlated[:rows], correlated[rows:]
 
 
 def hopeful_peers(points, queries, distance):
@@ -113,7 +131,8 @@ def hopeful_peers(points, queries, distance):
     rest = len(queries) / TRIAL_QUERIES - 1
     expected = {name: trial[name] + max(trial[name] - build[name], 0) * rest for name in PEERS}
     limit = max(3 * min(expected.values()), 3 * QUICK_SECONDS)
-    return [name for name in PEERS if expected[name] <= limit]
+    # A trial is noisy, and faiss is never far behind.
+    return [name for name in PEERS if expected[name] <= limit or name == "faiss flat"]
 
 
 def check_directly(found, points, queries, distance):
@@ -149,22 +168,47 @@ def compare(*case):
     return seconds["ours"], fastest, seconds[fastest]
 
 
+def compare_regressors():
+    """`fit` and `predict` on 20,000 rows of 30 independent columns."""
+    points, queries = np.split(
+        np.random.default_rng(0).normal(size=(20_000 + QUERIES, 30)), [20_000]
+    )
+    amounts = points.sum(axis=1)
+
+    def predict(kind, k, weights):
+        model = kind(n_neighbors=k, weights=weights, n_jobs=THREADS)
+        return model.fit(points, amounts).predict(queries)
+
+    for k, weights in ((5, "uniform"), (K, "distance")):
+        runs = {
+            kind: partial(predict, kind, k, weights) for kind in (KNNRegressor, KNeighborsRegressor)
+        }
+        np.testing.assert_allclose(*(run() for run in runs.values()), atol=1e-9)
+        own, theirs = median_seconds(runs, repeats=5).values()
+        yield k, weights, f"{own * 1000:.0f}", f"{theirs * 1000:.0f}", f"{theirs / own:.1f}x"
+
+
 def main():
-    ratios = []
+    ratios = defaultdict(list)
 
     def rows():
-        for name, points, queries in tables():
+        for group, name, points, queries in tables():
             for distance in DISTANCES:
                 own, peer, theirs = compare(points, queries, distance)
-                ratios.append(theirs / own)
+                ratios[group].append(theirs / own)
                 size = f"{len(points):,} x {points.shape[1]}", f"{len(queries):,}"
                 times = f"{own * 1000:.1f}", peer, f"{theirs * 1000:.1f}"
-                yield name, *size, distance, *times, f"{ratios[-1]:.1f}x"
+                yield name, *size, distance, *times, f"{theirs / own:.1f}x"
 
     header = ["Table", "Size", "Queries", "Distance", "Ours, ms", "Fastest peer", "ms", "Ratio"]
     with threadpool_limits(THREADS):
         print_table(header, rows())
-    print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}x, lowest {min(ratios):.1f}x.")
+        header = ["KNNRegressor, k", "Weights", "Ours, ms", "scikit-learn, ms", "Ratio"]
+        print_table(header, compare_regressors())
+    print()
+    for group, own in ratios.items():
+        mean = statistics.geometric_mean(own)
+        print(f"{group} tables: geometric mean {mean:.1f}x, lowest {min(own):.1f}x.")
     for name in sorted(missed_neighbours):
         print(f"{name} missed some true neighbours; its times count all the same.")
 
