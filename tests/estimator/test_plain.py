@@ -53,4 +53,9 @@ def test_changing_the_arrays_after_the_fit_changes_nothing(kind):
 )
 def test_plain_arrays_are_checked_like_any_other_table(queries, message):
     with pytest.raises(ValueError, match=message):
-        KNNClassifier(1).fit(np.eye(2), np.arange(2)).predict(queries)
+        KNNClassifier(1).fit(np.eye(4, 2), np.arange(4) % 2).predict(queries)
+
+
+def test_a_class_for_each_row_still_draws_scikit_learns_warning():
+    with pytest.warns(UserWarning, match="could represent a regression problem"):
+        KNNClassifier().fit(np.eye(30), np.arange(30))

@@ -184,5 +184,7 @@ def _is_ready(X: object) -> TypeGuard[Floats]:
 
 
 def _are_labels(y: object, rows: int) -> bool:
-    """Whether y is whole numbers or text, which can only be classes."""
-    return type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biuU"
+    """Whether y is a few whole numbers or words, which scikit-learn takes for classes."""
+    if type(y) is not np.ndarray or y.shape != (rows,) or y.dtype.kind not in "biuU":
+        return False
+    return 2 * len(np.unique(y)) <= rows

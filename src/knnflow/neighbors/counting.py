@@ -46,6 +46,7 @@ class Count(NamedTuple):
     """One query's running count: of each class, then of each amount, padded to whole vectors."""
 
     levels: Floats  # (listed,)
+    labels: Integers  # (listed,)
     whole: Floats  # (weightings, classes) Sums over the rows that have a whole vote.
     sharing: Floats  # (classes,) How many rows are on the k-th row's level.
     votes: Floats  # (classes,)
@@ -55,7 +56,8 @@ class Count(NamedTuple):
 def new_count(listed: int, classes: int) -> Count:
     """Space for `count_votes` to work in."""
     width = classes + -classes % _VECTOR
-    return Count(np.empty(listed), np.empty((3, width)), np.empty(width), np.empty(width))
+    levels, labels = np.empty(listed), np.empty(listed, np.int64)
+    return Count(levels, labels, np.empty((3, width)), np.empty(width), np.empty(width))
 
 
 @trusted
@@ -72,20 +74,22 @@ def count_votes(
     """Fill the last three arrays, whose shapes are those of `Votes`."""
     for query in range(len(found.rows)):
         _start(count, found.distances[query], rules.squared)
-        rows, nearer = found.rows[query], 0
+        rows, amounts, nearer = found.rows[query], electorate.amounts, int(np.int64(0))
+        for i in range(len(rows)):
+            count.labels[i] = electorate.labels[np.uint64(rows[i])]
         for j in range(len(rules.ks)):
             k = rules.ks[j]
-            nearer = _add_whole_votes(count, electorate, rows, nearer, k, rules.by_distance)
-            part = (k - nearer) / _count_sharing(count, electorate, found, query, nearer)
+            nearer = _add_whole_votes(count, amounts, rows, nearer, k, rules.by_distance)
+            part = (k - nearer) / _count_sharing(count, amounts, found, query, nearer)
             for i in range(len(rules.weights)):
                 _weigh(count, rules.weights[i], k, part)
                 winner, leaders = 0, 1
-                if electorate.amounts.shape[1]:
+                if amounts.shape[1]:
                     _average(count.votes, shares[i, j, query])
                 else:
                     winner, leaders, to_lead = _share_out(count.votes, shares[i, j, query])
                     if leaders > 1 and rules.nearest_wins:
-                        winner = _nearer_class(count, electorate.labels, rows, nearer, to_lead)
+                        winner = _nearer_class(count, nearer, to_lead)
                 winners[i, j, query], tied[i, j, query] = winner, leaders > 1
 
 
@@ -115,33 +119,32 @@ def _inverse(levels: Floats, i: int) -> float:
 
 
 @inlined
-def _cast(counts: Floats, electorate: Electorate, row: int, weight: float) -> None:
+def _cast(counts: Floats, label: int, amounts: Floats, weight: float) -> None:
     """Add one row's vote."""
-    counts[np.uint64(electorate.labels[np.uint64(row)])] += weight
-    for column in range(electorate.amounts.shape[1]):
-        counts[1 + column] += weight * electorate.amounts[np.uint64(row), column]
+    counts[np.uint64(label)] += weight
+    for column in range(len(amounts)):
+        counts[1 + column] += weight * amounts[column]
 
 
 @inlined
 def _add_whole_votes(
-    count: Count, electorate: Electorate, rows: Integers, nearer: int, k: int, by_distance: bool
+    count: Count, amounts: Floats, rows: Integers, nearer: int, k: int, by_distance: bool
 ) -> int:
     """Carry the count on to the k-th row's level, and give the number of rows before it."""
     levels, whole, stop = count.levels, count.whole, k - 1
     while stop > nearer and levels[stop - 1] == levels[stop]:
         stop -= 1
-    for i in range(max(nearer, 0), stop):
-        _cast(whole[_UNIFORM], electorate, rows[i], 1.0)
-        _cast(whole[_LINEAR], electorate, rows[i], levels[0] - levels[i])
+    for i in range(max(nearer, 0), stop):  # `max` spares the tests for a negative index.
+        label, own, slope = count.labels[i], amounts[np.uint64(rows[i])], levels[0] - levels[i]
+        _cast(whole[_UNIFORM], label, own, 1.0)
+        _cast(whole[_LINEAR], label, own, slope)
         if by_distance:
-            _cast(whole[_DISTANCE], electorate, rows[i], _inverse(levels, i))
+            _cast(whole[_DISTANCE], label, own, _inverse(levels, i))
     return stop
 
 
 @inlined
-def _count_sharing(
-    count: Count, electorate: Electorate, found: Found, query: int, nearer: int
-) -> int:
+def _count_sharing(count: Count, amounts: Floats, found: Found, query: int, nearer: int) -> int:
     """Add up the rows on the level that starts at `nearer`, and give their number."""
     levels, sharing, size = count.levels, count.sharing, 0
     _clear(sharing)
@@ -151,9 +154,11 @@ def _count_sharing(
             size += found.last_counts[query, label]
         for column in range(found.last_totals.shape[1]):
             sharing[1 + column] = found.last_totals[query, column]
-    if not size:
-        while nearer + size < len(levels) and levels[nearer + size] == levels[nearer]:
-            _cast(sharing, electorate, found.rows[query, nearer + size], 1.0)
+    if not size:  # The list holds the whole level.
+        for i in range(nearer, len(levels)):
+            if levels[i] != levels[nearer]:
+                break
+            _cast(sharing, count.labels[i], amounts[found.rows[query, i]], 1.0)
             size += 1
     return size
 
@@ -204,15 +209,13 @@ def _share_out(votes: Floats, shares: Floats) -> tuple[int, int, float]:
 
 
 @inlined
-def _nearer_class(
-    count: Count, labels: Integers, listed: Integers, nearer: int, to_lead: float
-) -> int:
+def _nearer_class(count: Count, nearer: int, to_lead: float) -> int:
     """Of the leading classes, the one with most rows on the first level where they differ."""
     rows = count.votes  # No longer needed, so it now counts the rows of the classes still in.
     for label in range(len(rows)):
         rows[label] = 0 if rows[label] >= to_lead else -np.inf
     for i in range(nearer):
-        rows[labels[listed[i]]] += 1
+        rows[count.labels[i]] += 1
         if count.levels[i + 1] > count.levels[i]:
             first, left = _drop_laggards(rows)
             if left == 1:

@@ -1,8 +1,12 @@
-"""Rank a shortlist in float64. This step alone decides the answer."""
+"""Rank a shortlist in float64. This step alone decides the answer.
+
+The sorts work out every row's place before they move any, so that no store waits for its address.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from knnflow.neighbors.compiling import Floats, Integers, inlined
 from knnflow.neighbors.distances import distance, tie_limit
@@ -26,6 +30,7 @@ class Ranker(NamedTuple):
 
     shortlist: Ranking
     best: Ranking
+    places: NDArray[np.uint32]  # (room,) Where each shortlisted row goes.
     buckets: Integers
 
 
@@ -33,7 +38,7 @@ def new_ranker(room: int) -> Ranker:
     """Space for `room` rows, and for reading whole vectors."""
     distances, rows = np.empty((2, room + _VECTOR)), np.empty((2, room + _VECTOR), np.int64)
     shortlist, best = map(Ranking, distances, rows)
-    return Ranker(shortlist, best, np.empty(2 * room, np.int64))
+    return Ranker(shortlist, best, np.empty(room, np.uint32), np.empty(2 * room, np.int64))
 
 
 @inlined
@@ -42,21 +47,22 @@ def rank(points: Points, query: Floats, ranker: Ranker, size: int, wanted: int) 
 
     Equally near rows go by their number.
     """
-    shortlist, best, buckets = ranker
+    shortlist, best = ranker.shortlist, ranker.best
     for i in range(size):
         point = points.values[np.uint64(shortlist.rows[i])]
         shortlist.distances[i] = distance(points.metric, query, point)
     if size <= _SHORT:
-        _sort_by_counting(shortlist, size, best)
-    elif not _sort_by_buckets(shortlist, size, best, buckets):
+        _sort_by_counting(ranker, size)
+    elif not _sort_by_buckets(ranker, size):
         _take_from_heap(shortlist, size, min(size, wanted), best)
 
 
 @inlined
 def write_answer(points: Points, ranker: Ranker, size: int, answer: Ranking) -> None:
     """Fill `answer` with the ranked rows and their copies."""
-    heap, best, _ = ranker
-    if len(points.distinct) == len(points.values):
+    heap, best = ranker.shortlist, ranker.best
+    size = min(size, len(answer.rows))
+    if not _has_copies(points, best, size):
         for i in range(len(answer.rows)):
             answer.distances[i], answer.rows[i] = best.distances[i], best.rows[i]
         return
@@ -65,13 +71,22 @@ def write_answer(points: Points, ranker: Ranker, size: int, answer: Ranking) -> 
     for i in range(len(answer.rows)):
         if not chains:
             length = best.distances[taken]
-            while taken < min(size, len(answer.rows)) and best.distances[taken] == length:
+            while taken < size and best.distances[taken] == length:
                 heap.distances[chains], heap.rows[chains] = length, best.rows[taken]
                 taken, chains = taken + 1, chains + 1
         answer.distances[i], answer.rows[i] = heap.distances[0], heap.rows[0]
         row = points.next_copy[np.uint64(heap.rows[0])]
         chains -= row == END
         _sink(heap, chains, 0, heap.distances[0], heap.rows[chains] if row == END else row)
+
+
+@inlined
+def _has_copies(points: Points, ranked: Ranking, size: int) -> bool:
+    repeated = False
+    if len(points.distinct) < len(points.values):
+        for i in range(size):
+            repeated |= points.next_copy[np.uint64(ranked.rows[i])] != END
+    return repeated
 
 
 @inlined
@@ -97,59 +112,56 @@ def count_last_level(
 
 
 @inlined
-def _sort_by_counting(found: Ranking, size: int, ranked: Ranking) -> None:
+def _sort_by_counting(ranker: Ranker, size: int) -> None:
     """A row's place is the number of rows that are nearer; equals then shuffle along."""
+    found, ranked, places, _ = ranker
     store(found.distances, size, filled(np.inf, _VECTOR))
     for i in range(size):
-        ranked.rows[i] = END
-    for i in range(size):
-        length, row, place = found.distances[i], found.rows[i], 0
+        nearer = 0
         for start in range(0, size, _VECTOR):
-            place += count_bits(load(found.distances, start, _VECTOR) < length)
+            nearer += count_bits(load(found.distances, start, _VECTOR) < found.distances[i])
+        places[i], ranked.rows[i] = nearer, END
+    for i in range(size):
+        place, row = places[i], found.rows[i]
         while ranked.rows[place] != END:
             other = ranked.rows[place]
             ranked.rows[place], row = min(row, other), max(row, other)
-            place += 1
-        ranked.distances[place], ranked.rows[place] = length, row
+            place = np.uint32(place + 1)
+        ranked.distances[place], ranked.rows[place] = found.distances[i], row
 
 
 @inlined
-def _sort_by_buckets(found: Ranking, size: int, ranked: Ranking, starts: Integers) -> bool:
+def _sort_by_buckets(ranker: Ranker, size: int) -> bool:
     """Deal the rows to bands of distance, then mend the order. Fails if a band is crowded."""
+    found, (distances, rows), places, starts = ranker
     low = high = found.distances[0]
     for i in range(size):
         low, high = min(low, found.distances[i]), max(high, found.distances[i])
     scale = 1 / (high - low)
     if not scale < np.inf:
         return False
-    for bucket in range(2 * size):
-        starts[bucket] = 0
+    for i in range(size):  # Rows are denser further out, so there the bands are narrower.
+        places[i] = np.int32(((found.distances[i] - low) * scale) ** 2 * (2 * size - 1))
+        starts[2 * i] = starts[2 * i + 1] = 0
     for i in range(size):
-        starts[_bucket((found.distances[i] - low) * scale, size)] += 1
+        starts[places[i]] += 1
     before = fullest = 0
     for bucket in range(2 * size):
         count, starts[bucket] = starts[bucket], before
         before, fullest = before + count, max(fullest, count)
     if fullest > _CROWDED:
         return False
-    distances, rows = ranked
     for i in range(size):
-        own = _bucket((found.distances[i] - low) * scale, size)
-        place = np.uint64(starts[own])
-        distances[place], rows[place] = found.distances[i], found.rows[i]
-        starts[own] += 1
+        own = places[i]
+        places[i], starts[own] = starts[own], starts[own] + 1
+    for i in range(size):
+        distances[places[i]], rows[places[i]] = found.distances[i], found.rows[i]
     for i in range(1, size):
         length, row = distances[i], rows[i]
         while i and _before(length, row, distances[i - 1], rows[i - 1]):
             distances[i], rows[i], i = distances[i - 1], rows[i - 1], i - 1
         distances[i], rows[i] = length, row
     return True
-
-
-@inlined
-def _bucket(part: float, size: int) -> np.uint32:
-    """For a distance from 0 to 1. Rows are denser further out, so there the bands are narrower."""
-    return np.uint32(np.int32(part * part * (2 * size - 1)))
 
 
 @inlined

@@ -16,7 +16,7 @@ from knnflow.neighbors.tree import ROOT, WIDTH, Tree, span
 
 # Only AVX-512 has the registers to hold the scores of three queries.
 _THREE_AT_ONCE = "+avx512f" in get_host_cpu_features()
-_BOX = 2  # Testing a box takes as long as this many scans of a leaf.
+_HALF = WIDTH // 2
 
 
 def new_stack() -> Integers:
@@ -46,8 +46,9 @@ def _walk(tree: Tree, lists: Shortlists, tile: int, stack: Integers, squared: bo
         depth -= 1
         node, visitors, at_home = stack[depth, 0], stack[depth, 1], stack[depth, 2]
         first, last = span(node, len(tree.blocks))
-        if tree.arranged and visitors != at_home and count_bits(visitors) * (last - first) > _BOX:
-            visitors &= _near_box(lists, tree.boxes[node], squared)
+        # For one query and one leaf, the test would take as long as the scan.
+        if tree.arranged and visitors != at_home and count_bits(visitors) * (last - first) > 1:
+            visitors &= _near_box(lists, tree.boxes[node], visitors, squared)
         if not visitors:
             continue
         if last - first == 1:
@@ -80,34 +81,38 @@ def _push(stack: Integers, depth: int, node: int, visitors: int, at_home: int) -
 
 
 @inlined
-def _near_box(lists: Shortlists, box: Singles, squared: bool) -> int:
-    """The mask of the queries whose limit reaches the box."""
-    scores = filled(np.float32(0), WIDTH)
-    for column in range(box.shape[1]):
-        cells = load(lists.queries[column], 0, WIDTH)
-        nearest = min(max(cells, box[0, column]), box[1, column])
-        scores = add_gaps(scores, cells - nearest, squared)
-    return int(scores <= load(lists.limits, 0, WIDTH))
+def _near_box(lists: Shortlists, box: Singles, visitors: int, squared: bool) -> int:
+    """The mask of the queries whose limit reaches the box. Half a tile fits in the registers."""
+    near = 0
+    for start in range(0, WIDTH, _HALF):
+        if visitors >> start & low_bits(_HALF):
+            scores = filled(np.float32(0), _HALF)
+            for column in range(box.shape[1]):
+                cells = load(lists.queries[column], start, _HALF)
+                nearest = min(max(cells, box[0, column]), box[1, column])
+                scores = add_gaps(scores, cells - nearest, squared)
+            near |= (scores <= load(lists.limits, start, _HALF)) << start
+    return near
 
 
 @inlined
 def _scan_leaf(tree: Tree, lists: Shortlists, leaf: int, visitors: int, squared: bool) -> None:
-    block, occupied = tree.blocks[leaf], low_bits(len(tree.rows) - leaf * WIDTH)
+    block = tree.blocks[leaf]
     hits = 0  # Listing waits until all are scored, so that its branches stall no arithmetic.
     while _THREE_AT_ONCE and count_bits(visitors) >= 3:
         a, visitors = _take(visitors)
         b, visitors = _take(visitors)
         c, visitors = _take(visitors)
         for_a, for_b, for_c = _score_three(lists, block, a, b, c, squared)
-        hits |= offer(lists, a, occupied, for_a) << a
-        hits |= offer(lists, b, occupied, for_b) << b
-        hits |= offer(lists, c, occupied, for_c) << c
+        hits |= offer(lists, a, for_a) << a
+        hits |= offer(lists, b, for_b) << b
+        hits |= offer(lists, c, for_c) << c
     while visitors:
         query, visitors = _take(visitors)
-        hits |= offer(lists, query, occupied, _score_one(lists, block, query, squared)) << query
+        hits |= offer(lists, query, _score_one(lists, block, query, squared)) << query
     while hits:
         query, hits = _take(hits)
-        add_rows(lists, query, leaf)
+        add_rows(lists, query, leaf, low_bits(len(tree.rows) - leaf * WIDTH))
 
 
 @inlined

@@ -21,7 +21,16 @@ from numpy.typing import NDArray
 
 from knnflow.neighbors.compiling import Floats, Integers, Singles, inlined, shared
 from knnflow.neighbors.distances import COSINE, MANHATTAN, SAME_DIRECTION
-from knnflow.neighbors.simd import Vector, count_bits, filled, first_bit, largest, load, store
+from knnflow.neighbors.simd import (
+    Vector,
+    count_bits,
+    filled,
+    first_bit,
+    largest,
+    load,
+    smallest,
+    store,
+)
 from knnflow.neighbors.tree import WIDTH, Tree, aligned, coordinate
 
 _OVERFLOWED = -1.0  # A limit that nothing passes.
@@ -39,7 +48,6 @@ class Shortlists(NamedTuple):
     queries: Singles  # (columns, 64)
     limits: Singles  # (64,)
     offered: Singles  # (64, 64) The scores of the latest leaf's rows.
-    passed: Integers  # (64,) The mask of those that are within the limit.
     slack: Floats  # (64,) s
     sizes: Integers  # (64,)
     due: Integers  # (64,) The size at which a list is next trimmed.
@@ -57,7 +65,6 @@ def new_shortlists(metric: int, columns: int, wanted: int, tile: int, room: int)
         queries=aligned((columns, WIDTH)),
         limits=np.empty(WIDTH, np.float32),
         offered=aligned((WIDTH, WIDTH)),
-        passed=np.empty(WIDTH, np.int64),
         slack=np.empty(WIDTH),
         sizes=np.empty(WIDTH, np.int64),
         due=np.empty(WIDTH, np.int64),
@@ -81,18 +88,17 @@ def open_list(lists: Shortlists, query: int, tree: Tree, metric: int, values: Fl
 
 
 @inlined
-def offer(lists: Shortlists, query: int, occupied: int, scores: Vector) -> bool:
+def offer(lists: Shortlists, query: int, scores: Vector) -> bool:
     """Hold a leaf's scores for `add_rows`, and say whether any is within the limit."""
     store(lists.offered[query], 0, scores)
-    lists.passed[query] = (scores <= lists.limits[query]) & occupied
-    return bool(lists.passed[query])
+    return bool(smallest(scores) <= lists.limits[query])
 
 
 @inlined
-def add_rows(lists: Shortlists, query: int, leaf: int) -> None:
+def add_rows(lists: Shortlists, query: int, leaf: int, occupied: int) -> None:
     """List the rows on offer that are within the limit."""
     scores, slots, offered = lists.scores[query], lists.slots[query], lists.offered[query]
-    size, passed = lists.sizes[query], lists.passed[query]
+    size, passed = lists.sizes[query], (load(offered, 0, WIDTH) <= lists.limits[query]) & occupied
     while passed:
         row = first_bit(passed) & 63
         scores[np.uint64(size)], slots[np.uint64(size)] = offered[row], leaf * WIDTH + row
@@ -121,10 +127,12 @@ def _trim(lists: Shortlists, query: int, spare: int) -> None:
     enough = _enough(scores, size, lists.wanted, spare)
     limit = min(lists.limits[query], np.float32(_limit(lists, query, enough)))
     kept, room = 0, len(scores) - 2 * WIDTH
-    for i in range(size):
-        score = scores[i]
-        scores[kept], slots[kept] = score, slots[i]
-        kept += score <= limit
+    for start in range(0, size, WIDTH):
+        passed = load(scores, start, WIDTH) <= limit
+        while passed:
+            i, place = np.uint64(start + first_bit(passed)), np.uint64(kept)
+            scores[place], slots[place] = scores[i], slots[i]
+            kept, passed = kept + 1, passed & passed - 1
     lists.sizes[query], lists.due[query] = kept, min(2 * kept, room + 1)
     lists.limits[query] = limit if kept <= room else _OVERFLOWED
 
