@@ -68,7 +68,8 @@ def test_prefect_records_every_task_and_artifact_but_no_cell_or_secret(home):
     assert states("flow_run") == {"Promoted": 1, "Failed": 1}
     artifacts = dict(query("SELECT key, data FROM artifact"))
     assert run.run_id in artifacts["diagnosis-summary"]
-    assert json.loads(json.loads(artifacts["diagnosis-leaderboard"]))[0]["k"] == run.best.k
+    leaders = json.loads(json.loads(artifacts["diagnosis-leaderboard"]))
+    assert [row["k"] for row in leaders] == list(pd.read_csv(run.path / "grid.csv")["k"])
     for text in (recorded(), (run.path / "manifest.json").read_text()):
         assert "PLANTED" not in text
         assert "13.571357" not in text
@@ -127,8 +128,9 @@ def test_another_table_with_the_same_target_needs_its_own_name(train):
     assert train(other, name="../Lab study").path.parent.name == "Lab-study"
 
 
-def test_the_flow_and_its_tasks_work_inside_a_users_flow(workplace):
+def test_the_flow_and_its_tasks_work_inside_a_users_flow_without_the_slowest_imports(workplace):
     script = """
+import sys
 from pathlib import Path
 from prefect import flow
 import knnflow
@@ -147,5 +149,6 @@ def mine():
     print(tuning.recipe.k, knnflow.train(config="iris-classic").status)
 
 mine()
+print({"sklearn", "scipy.stats", "scipy.linalg", "plotly"} & set(sys.modules))
 """
-    assert python("-c", script).communicate(timeout=PATIENCE)[0] == "11 promoted\n"
+    assert python("-c", script).communicate(timeout=PATIENCE)[0] == "11 promoted\nset()\n"

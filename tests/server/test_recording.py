@@ -115,43 +115,35 @@ assert before == (dict(os.environ), get_current_settings().model_dump())
     assert states("task_run") == {"Completed": 3 * 3 + 1}
 
 
-def test_neither_a_settings_file_nor_a_proxy_gets_the_records(home, bystander, monkeypatch):
+def test_the_records_stay_here_whatever_the_files_proxies_and_terminal(home, bystander, tmp_path):
     Path(".env").write_text(f"PREFECT_API_URL={bystander}/api\n")
     Path("prefect.toml").write_text(f'[api]\nurl = "{bystander}/api"\n')
-    for name in ("http_proxy", "HTTPS_PROXY", "ALL_PROXY"):
-        monkeypatch.setenv(name, bystander)
-    monkeypatch.setenv("no_proxy", "intranet.example")
-    monkeypatch.setenv("PREFECT_API_DATABASE_CONNECTION_URL", "sqlite+aiosqlite:///other.db")
-
-    finish(python(*program("train()")))
-
-    assert states("task_run") == {"Completed": 3}
-
-
-@pytest.mark.skipif(WINDOWS, reason="Windows has no pseudo-terminal to stand in for one")
-def test_on_a_terminal_prefect_reports_nothing_and_leaves_the_users_folder_alone(home, tmp_path):
-    user = tmp_path / "user"
-    user.mkdir()
-    kept = {name: os.environ[name] for name in ("PATH", "KNNFLOW_HOME")}
-    # The hook refuses an outside call before it is made.
+    (user := tmp_path / "user").mkdir()
+    environment = {
+        **{name: os.environ.get(name, "") for name in ("PATH", "SYSTEMROOT", "KNNFLOW_HOME")},
+        **dict.fromkeys(("HOME", "USERPROFILE"), str(user)),
+        **dict.fromkeys(("http_proxy", "HTTPS_PROXY", "ALL_PROXY"), bystander),
+        "no_proxy": "intranet.example",
+        "PREFECT_API_DATABASE_CONNECTION_URL": "sqlite+aiosqlite:///other.db",
+    }
+    # Prefect reports to its makers only from a terminal. The hook stops a call before it is made.
     watched = f"""
 import os, sys
 def loopback_only(event, arguments):
     if event == "socket.getaddrinfo" and arguments[0] not in ("127.0.0.1", b"127.0.0.1"):
         os._exit(9)
 sys.addaudithook(loopback_only)
+sys.stdout.isatty = lambda: True
 before = dict(os.environ)
 {FLOW}
 assert before == dict(os.environ)
 train()
-from prefect._internal.analytics.service import AnalyticsService
-assert AnalyticsService._instance is None
+from prefect._internal.analytics import _is_interactive_terminal, service
+assert _is_interactive_terminal() and service.AnalyticsService._instance is None
 """
-    screen, terminal = os.openpty()
-    finish(python("-c", watched, env={**kept, "HOME": str(user)}, stdout=terminal))
-    os.close(screen)
-    os.close(terminal)
+    finish(python("-c", watched, env=environment))
 
+    assert states("task_run") == {"Completed": 3}
     assert list(user.iterdir()) == []
 
 
