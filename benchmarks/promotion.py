@@ -5,9 +5,8 @@ import tempfile
 import pandas as pd
 
 import knnflow
+from benchmarks.exports import BAD_EXPORTS, LIVE, STAYS, clinic
 from benchmarks.harness import print_table
-from tests.evaluation.test_promotion import BAD_EXPORTS, LIVE
-from tests.tables import clinic
 
 MONTHS = 40
 
@@ -36,7 +35,7 @@ def rows():
     yield "honest, 150 fresh rows each month", f"{held(replaced())} of {MONTHS}"
     yield (
         "bad",
-        f"{sum(held([LIVE, table]) for table, _ in BAD_EXPORTS.values())} of {len(BAD_EXPORTS)}",
+        f"{sum(held([STAYS if 'outcome' in table else LIVE, table]) for table, _ in BAD_EXPORTS.values())} of {len(BAD_EXPORTS)}",
     )
 
 

@@ -11,7 +11,7 @@ from knnflow.dataset.sources import Given
 from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.scores.summary import Validation
 from knnflow.evaluation.scores.transport import splits_for
-from knnflow.evaluation.workers import hire
+from knnflow.evaluation.workers import workers_for
 from knnflow.flows import narration
 from knnflow.flows.ending import after_interruption, run_to_the_end
 from knnflow.flows.storing import claimed_lineage, judge_and_store, new_id, run_id
@@ -42,7 +42,7 @@ def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool
             return earlier
         plan = keeping_threshold(plan, sample.target, identity.content, lineage)
 
-        with hire(settings.compute, sample) as workers:
+        with workers_for(settings.compute, sample) as workers:
             tuning = evaluate_grid(sample, plan, workers)
             plan = plan.deciding_like(tuning.rule)
             held_out = score_nested(sample, plan, workers)

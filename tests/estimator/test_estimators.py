@@ -114,7 +114,7 @@ def test_frames_with_text_and_gaps_work_through_scikit_learns_tools(tmp_path):
 def test_one_stray_word_does_not_make_numbers_categories():
     table = clinic().astype({"size": object})
     table.loc[3, "size"] = "see notes"
-    with pytest.raises(InputError, match="'size' holds numbers, but also 'see notes'"):
+    with pytest.raises(InputError, match="'size' holds numbers, but also «see notes»"):
         KNNClassifierCV().fit(table[["age", "size"]], table["diagnosis"])
 
 

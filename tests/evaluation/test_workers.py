@@ -15,7 +15,7 @@ from knnflow.evaluation.folds import split
 from knnflow.evaluation.plan import plan_training
 from knnflow.evaluation.scores.nested import cross_validate
 from knnflow.evaluation.search.tuning import tune
-from knnflow.evaluation.workers import Workers, hire
+from knnflow.evaluation.workers import Workers, workers_for
 from tests.tables import SMALL_GRID, blobs, sample_of
 
 
@@ -54,7 +54,7 @@ def test_a_cluster_gives_the_local_results_and_survives_the_loss_of_a_worker(tmp
     with (
         cluster,
         Client(cluster, set_as_default=False),
-        hire(Compute(dask=cluster.scheduler_address), sample) as workers,
+        workers_for(Compute(dask=cluster.scheduler_address), sample) as workers,
     ):
         tuned = tune(sample, plan, workers)
         places = workers.map(die_once, sample, plan.outer_folds(sample), tmp_path / "died")
@@ -71,6 +71,6 @@ def test_a_cluster_gives_the_local_results_and_survives_the_loss_of_a_worker(tmp
 def test_an_address_that_is_no_scheduler_is_a_short_error():
     with (
         pytest.raises(KnnflowError, match="No Dask scheduler"),
-        hire(Compute(dask="nonsense://"), None),
+        workers_for(Compute(dask="nonsense://"), None),
     ):
         pass

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -71,7 +71,7 @@ class Workers:
 
 
 @contextmanager
-def hire(compute: Compute, sample: Sample) -> Iterator[Workers]:
+def workers_for(compute: Compute, sample: Sample) -> Iterator[Workers]:
     """The workers that the settings ask for. A cluster is sent the table once."""
     jobs = thread_count(compute.jobs)
     if compute.dask is None:
@@ -91,5 +91,10 @@ def _cluster(address: str, sample: Sample) -> Iterator[None]:
         client = Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError):
         raise KnnflowError(f"No Dask scheduler answers at compute.dask = {address!r}.") from None
-    with client, joblib.parallel_config("dask", client=client, scatter=[sample]):
+    with client, ExitStack() as stack:
+        # Dask's memory manager would drop all copies but one, which a lost worker takes with it.
+        if client.amm.running():
+            client.amm.stop()
+            stack.callback(client.amm.start)
+        stack.enter_context(joblib.parallel_config("dask", client=client, scatter=[sample]))
         yield
