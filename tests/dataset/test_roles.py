@@ -239,6 +239,12 @@ def test_a_column_keeps_its_role_and_meaning_in_a_later_export(desk, clinic):
     assert (spec["flag"].type, spec["dose"].missing_codes) == ("number", (999,))
 
 
+def test_another_spelling_is_recognised_beside_a_new_category(desk, clinic):
+    later = desk.retrain(desk.train(clinic), clinic.assign(smoker=["Y", "N", "former", "N"] * 10))
+    assert later.spec["smoker"].categories == ("former", "no", "yes")
+    assert later.cases.values[:4, -1].tolist() == [2, 1, 0, 1]
+
+
 def test_what_a_setting_decided_is_not_inherited(desk, clinic):
     frame = clinic.assign(grade=[1, 2, 3, 4] * 10)
     earlier = desk.train(frame, drop="age", read={"categories": "grade"})

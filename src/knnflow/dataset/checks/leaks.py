@@ -79,7 +79,7 @@ def _tell_by_absence(missing: Bools, labels: Ints, tries: float) -> Bools:
     leaks = np.zeros(missing.shape[1], np.bool_)
     for own in (blank, sizes - blank):
         others = own.sum(axis=0) - own
-        share, share_elsewhere = own / sizes, others / (len(labels) - sizes)
+        share, share_elsewhere = own / sizes, others / np.maximum(len(labels) - sizes, 1)
         is_sure = own * np.log(len(labels) / sizes) > tries + others * np.log(1 + own)
         tells = (share >= _TELLING_SHARE) & (share >= _TELLING_RATIO * share_elsewhere) & is_sure
         leaks |= tells.any(axis=0)

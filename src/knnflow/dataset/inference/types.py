@@ -12,7 +12,15 @@ from knnflow.dataset.values.cells import Cells, matches
 from knnflow.dataset.values.column import RawColumn
 from knnflow.dataset.values.dates import DATE, EPOCH_SECONDS, SPREADSHEET_DAYS
 from knnflow.dataset.values.numbers import FRACTION, QUANTITY, Numbers, is_padded, unit_of
-from knnflow.dataset.values.spelling import NO, TICKS, YES, in_order, meaning, respellings
+from knnflow.dataset.values.spelling import (
+    NO,
+    TICKS,
+    YES,
+    in_order,
+    meaning,
+    places_among,
+    respellings,
+)
 from knnflow.model.cases import UNSEEN
 from knnflow.model.names import words_in
 
@@ -77,7 +85,17 @@ def as_categories(column: RawColumn, spec: ColumnSpec, known: tuple[str, ...] = 
         return replace(
             spec, type="category", categories=("no", "yes"), aliases=aliases, tick_box=True
         )
-    return replace(spec, type="category", categories=in_order(respellings(values, known)))
+    categories = in_order(spelt := respellings(values, known))
+    aliases = spec.aliases
+    if tuple(spelt) != values:  # Beside a third category, Y is no longer plainly the known yes.
+        texts = words.spellings
+        places = zip(
+            texts, places_among(texts, values), places_among(texts, categories), strict=True
+        )
+        aliases = aliases | {
+            meaning(t): spelt[own] for t, own, found in places if found is None and own is not None
+        }
+    return replace(spec, type="category", categories=categories, aliases=aliases)
 
 
 def holds_codes(column: RawColumn) -> bool:
@@ -164,7 +182,8 @@ def _are_stages(sample: Cells) -> bool:
 def _is_free_text(column: RawColumn) -> bool:
     distinct, filled = column.distinct, column.filled
     # Diagnosis codes are often rare, whereas words that seldom recur are names or remarks.
-    share = 0.8 if matches(column.sample, r"\pL\d\d[.\d]{0,4}").mean() > 0.9 else 0.5
+    is_coded = matches(column.sample, r"\pL\d\d[.\d]{0,4}").sum() > 0.9 * len(column.sample)
+    share = 0.8 if is_coded else 0.5
     if distinct == filled >= 5 or distinct > max(10, share * filled):
         return True
     if any(word.removesuffix("s") in _REMARK_NAMES for word in words_in(column.name)):
