@@ -47,6 +47,8 @@ def examples(workplace):
 def test_the_commands_work(cli, examples, page):
     if page in examples:
         examples[page].to_excel("export.xlsx", index=False)
+    if page == "study.md":
+        exec(*blocks(page, "python"), {})
     for words in commands(page):
         if words[0] in KEEP_RUNNING:
             assert app.parse_args(words, exit_on_error=False)[0].__name__ == words[0]
