@@ -29,6 +29,7 @@ def start_from_the_form(page, deployment, **fields):
     page.goto(deployment)
     page.get_by_role("button", name="Run", exact=True).click()
     page.get_by_text("Custom run").click()
+    page.get_by_role("tab", name="None").first.click()  # No store, which means the schedule's.
     for name, value in fields.items():
         page.get_by_role("textbox", name=f"{name} (Optional)").fill(value)
     page.get_by_role("button", name="Submit").click()
@@ -52,11 +53,13 @@ def test_an_analyst_starts_and_pauses_a_run_reads_its_log_and_report_and_a_failu
     export(table[:150], "january")
     hook = "--set=notify.webhook=" + notify["notify.webhook"]
 
-    with schedule("exports/*.csv", "--target", "diagnosis", hook, *YEARLY) as serving:
+    with schedule(
+        "exports/*.csv", "--target", "diagnosis", hook, "--store", "study", *YEARLY
+    ) as serving:
         address = introduction(serving)["Prefect UI"]
         api, deployment = Api(f"{address}/api", PASSWORD), sign_in(page, address)
 
-        lineage = Store().lineage_for_training("diagnosis")
+        lineage = Store("study").lineage_for_training("diagnosis")
         with lineage.training():  # The run waits here, so that it can be paused.
             run = start_from_the_form(page, deployment, positive="B")
             until(lambda: "Read 150 rows" in api.log(run))
@@ -72,6 +75,7 @@ def test_an_analyst_starts_and_pauses_a_run_reads_its_log_and_report_and_a_failu
         assert next_state(serving) == "Promoted"
 
         log, live = shown_log(page), lineage.live()
+        assert api.run(run)["parameters"]["store"] is None
         assert live.manifest.positive == "B"
         for told in ("january.csv", "k = ", "ROC AUC: ", f"Run {live.run_id}"):
             assert told in log
@@ -92,6 +96,7 @@ def test_an_analyst_starts_and_pauses_a_run_reads_its_log_and_report_and_a_failu
         assert re.search(r"failed.*february\.csv", log)
         assert "row 7" in log
         assert "'age'" in log
+        assert "Traceback" not in log
         stop(serving)
         assert "PLANTED" in serving.stderr.read()
 
