@@ -1,8 +1,9 @@
 import json
 import os
-import resource
 import subprocess
 import sys
+
+import pytest
 
 import knnflow
 from benchmarks import faults
@@ -42,6 +43,7 @@ def test_at_every_step_of_publishing_a_reader_sees_the_old_model_or_the_new(
 
 
 def test_a_failing_write_harms_nothing(train, cli, workplace):
+    resource = pytest.importorskip("resource", reason="Windows cannot limit the size of files")
     live = train(clinic())
     clinic(seed=1).to_csv("table.csv", index=False)
     failed = subprocess.run(
