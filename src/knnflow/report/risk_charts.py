@@ -12,6 +12,7 @@ from knnflow.model.cases import Bools, Floats, thinned
 from knnflow.report.chart import COLOURS, DASHES, Chart, Series, axis, guide, share_axis
 
 _MOST_CURVES, _POINTS, _BINS = 4, 100, 25
+_DOT_RADIUS = 0.025
 _RARE_RISKS = 0.01  # The share of cases whose risks lie beyond the end of an axis.
 
 
@@ -105,7 +106,7 @@ def _roc(contrasts: list[_Contrast], threshold: float | None, which: str) -> Cha
         own, rest = contrast.called(thresholds)
         return contrast.series(rest, own, thresholds, {"Sensitivity": own, "Specificity": 1 - rest})
 
-    series = [curve(contrast, np.append(np.inf, contrast.steps())) for contrast in contrasts]
+    series = [curve(contrast, _roc_steps(contrast, threshold)) for contrast in contrasts]
     if not which:
         series = [replace(series[0], name="this model")]
     if threshold is not None:
@@ -119,6 +120,15 @@ def _roc(contrasts: list[_Contrast], threshold: float | None, which: str) -> Cha
         share_axis("False alarms (1 - specificity)"),
         share_axis("Cases found (sensitivity)"),
     )
+
+
+def _roc_steps(contrast: _Contrast, threshold: float | None) -> Floats:
+    """Points under the threshold's dot give way to it, or they would take its hover."""
+    steps = np.append(np.inf, contrast.steps())
+    if threshold is None:
+        return steps
+    gaps = np.abs(np.subtract(contrast.called(steps), contrast.called(np.array([threshold]))))
+    return np.sort(np.append(steps[gaps.max(axis=0) > _DOT_RADIUS], threshold))[::-1]
 
 
 def _precision_recall(contrasts: list[_Contrast]) -> Chart:
