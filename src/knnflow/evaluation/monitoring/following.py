@@ -57,7 +57,8 @@ def check_up(
 
 def changed_decisions(changes: Changes, new: Contender, jobs: int = 1) -> ChangedDecisions | None:
     """Ask both models about the new table's cases. None if they have answered none in common."""
-    cases = new.sample.cases.take(thinned(np.arange(len(new.sample)), _COMPARED_ROWS))
+    count = min(len(new.sample), _COMPARED_ROWS)
+    cases = new.sample.cases.take(np.arange(count) * len(new.sample) // count)
     before, after = (
         run.predictor.predict(aligned(cases, run.predictor.columns), jobs)
         for run in (changes.live, new)
