@@ -253,10 +253,12 @@ def test_evaluate_tells_of_known_patients_and_refuses_other_codes(cli, trained):
     assert "Code them as in training" in cli("evaluate", "coded.csv").err
 
 
-def test_a_threshold_is_told_and_does_not_handicap_the_model_against_the_baselines(cli, trained):
+def test_a_threshold_is_told_and_does_not_handicap_the_model_against_the_baselines(cli):
+    clinic().to_csv("table.csv", index=False)
+    cli("train", "table.csv", *QUICK, "--set=search.k=45")  # A sensitivity adds to fewer.
     usual = cli("show", "--json").json["assessment"]["baselines"]
     printed = cli("retrain", "--set=min_sensitivity=0.98", "--set=subgroup=smoker").out
     assert "at least 98% of the positive" in " ".join(printed.split())
     assert "By smoker" in printed
     assert cli("show", "--json").json["assessment"]["baselines"] == usual
-    assert "'M' is predicted from a probability of 0.0" in cli("predict", "new.csv").err
+    assert "'M' is predicted from a probability of 0.0" in cli("predict", "table.csv").err

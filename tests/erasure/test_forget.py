@@ -197,7 +197,9 @@ def test_a_store_in_format_1_forgets_too(cli, workplace):
     wanted = [patient["id"].encode(), np.float64(patient["density"]).tobytes()]
     assert len(traces(".", wanted=wanted)) >= 4
 
+    threshold = knnflow.load().summary.decision_threshold
     assert cli("forget", patient["id"]).status == 0
+    assert knnflow.load().summary.decision_threshold == threshold
     assert traces(".", wanted=wanted) == set()
     assert (cli("verify").status, knnflow.load().summary.rows) == (0, 119)
     old = cli("runs", "--json").json[-1]

@@ -80,11 +80,11 @@ def _remaining(old: Predictor, kept: Ints, groups: Ints | None) -> Sample:
 
 def _fitted(sample: Sample, settings: Settings, old: Rule) -> tuple[Tuning, Predictor]:
     """By the whole procedure of training, except that the threshold stays."""
-    settings = settings.model_copy(update={"threshold": old.threshold, "min_sensitivity": None})
     try:
         plan = plan_training(sample, settings)
-    except InputError:  # Too few patients are left for nested folds, which are not needed here.
+    except InputError:  # Too few patients are left to train on, but they must still be forgotten.
         plan = plan_search(sample, settings)
+    plan = replace(plan, policy=replace(plan.policy, threshold=old.threshold))
     with bounded_threads(jobs := settings.compute.jobs):
         workers = Workers(thread_count(jobs))
         tuning = tune(sample, plan.deciding_like(old), workers)
