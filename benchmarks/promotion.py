@@ -33,10 +33,8 @@ def held(tables):
 def rows():
     yield "honest, 30 rows added each month", f"{held(appended())} of {MONTHS}"
     yield "honest, 150 fresh rows each month", f"{held(replaced())} of {MONTHS}"
-    yield (
-        "bad",
-        f"{sum(held([STAYS if 'outcome' in table else LIVE, table]) for table, _ in BAD_EXPORTS.values())} of {len(BAD_EXPORTS)}",
-    )
+    bad = [[STAYS if "outcome" in table else LIVE, table] for table, _ in BAD_EXPORTS.values()]
+    yield "bad", f"{sum(map(held, bad))} of {len(bad)}"
 
 
 def main():

@@ -14,7 +14,7 @@ from knnflow.model.ridge import fit_ridge
 from knnflow.model.targets import Target
 from knnflow.neighbors.interpolation import UNUSED, Curves, Knots
 
-_ROWS = 30_000
+_ROWS, _OUTCOMES = 30_000, 2_000_000  # The second bounds the rows times the classes.
 _FEATURES = (100, 400)  # One for every three rows, within these bounds: the cost is their cube.
 _WAVES = np.arange(1, 6)
 _RANK_SHARE = 0.75  # Waves run over the ranks, mixed with the values so that tails can bend too.
@@ -74,7 +74,7 @@ class Located:
 
 def locate(knots: Knots, columns: tuple[Column, ...], positions: Floats, target: Target) -> Located:
     """Of a large table, only as many rows as an additive model can use."""
-    rows = target.informative_rows(_ROWS)
+    rows = target.informative_rows(min(_ROWS, _OUTCOMES // target.outputs))
     own = tuple(columns[place] for place in knots.columns)
     return Located(knots, own, positions[rows], target.take(rows))
 

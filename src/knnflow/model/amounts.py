@@ -82,6 +82,6 @@ def _line(means: Floats, truth: Floats, weights: Floats) -> tuple[float, float]:
     """Weighted least squares. Neighbours with larger amounts never give a smaller prediction."""
     centre, level = np.average(means, weights=weights), np.average(truth, weights=weights)
     pulls = weights * (means - centre)
-    fitted = pulls @ (truth - level) / (pulls @ (means - centre) or np.inf)
+    fitted = float(pulls @ (truth - level) / (pulls @ (means - centre) or np.inf))
     slope = max((len(means) * fitted + _PRIOR_CASES) / (len(means) + _PRIOR_CASES), 0)
     return float(level - slope * centre), float(slope)

@@ -130,6 +130,7 @@ class _Logistic:
         self._design, self._own = design, (labels.codes, np.arange(len(labels)))
         self._logits = np.repeat(self.intercepts[:, None].astype(np.float32), len(labels), axis=1)
         self._probabilities = softmax(self._logits)
+        self._previous: tuple[Floats, Floats, float] | None = None
 
     def information(self) -> Singles:
         doubt = np.maximum(1 - (self._probabilities**2).sum(axis=0), 0)
@@ -137,13 +138,24 @@ class _Logistic:
         return np.asarray(weighted @ weighted.T)
 
     def improve(self, weights: Floats, variances: Floats, covariance: Floats) -> Floats:
-        """Take Newton's step, or the first half, quarter and so on that lowers the loss."""
+        """Take a step of conjugate gradients, halving it until it lowers the loss.
+
+        With two classes that is Newton's step. With more, it makes up for the rough curvature.
+        """
         errors = self._probabilities.copy()
         errors[self._own] -= 1
-        step = -(errors @ self._design.T + weights / variances) @ covariance
+        descent = -(errors @ self._design.T + weights / variances)
+        step = newton = descent @ covariance
+        if self._previous and self.freedom > 1:
+            direction, earlier, size = self._previous
+            step = newton + max(np.vdot(newton, descent - earlier) / size, 0) * direction
+        self._previous = step, descent, float(np.vdot(newton, descent)) + 1e-300
         shift = step.astype(np.float32) @ self._design
+        weighted = self._probabilities * shift
+        curvature = np.vdot(weighted, shift) - (weighted.sum(axis=0) ** 2).sum()
+        length = np.vdot(descent, step) / (curvature + (step**2 / variances).sum() + 1e-300)
         loss = self._loss(self._probabilities, weights, variances)
-        for part in 0.5 ** np.arange(12, dtype=np.float32):
+        for part in np.float32(length) * 0.5 ** np.arange(12, dtype=np.float32):
             logits = self._logits + part * shift
             probabilities = softmax(logits)
             if self._loss(probabilities, weights + part * step, variances) <= loss:

@@ -40,9 +40,10 @@ def roc_auc(shares: Floats, winners: Ints, truth: Labels) -> Floats:
     codes = np.tile(truth.codes, len(shares))
     areas = []
     for code in scored_classes(truth):
-        pairs = concordance(shares[..., code].ravel(), codes == code, candidates)
+        beaten, met = concordance(shares[..., code].ravel(), codes == code, candidates)
         own = candidates[codes == code]
-        areas.append(ratio(*(np.bincount(own, count, len(shares)) for count in pairs)))
+        right, pairs = (np.bincount(own, each, len(shares)).astype(float) for each in (beaten, met))
+        areas.append(ratio(right, pairs))
     return np.column_stack(areas)
 
 
