@@ -10,12 +10,12 @@ from knnflow.errors import InputError, cell, listing
 from knnflow.evaluation.folds import Fold, are_representative, share_of, split
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.search.criteria import scores_for
-from knnflow.evaluation.search.grid import FOREST_CLASSES, PLAIN_AXES, SPACES, Grid
+from knnflow.evaluation.search.grid import PLAIN_AXES, SPACES, Grid, default_spaces
 from knnflow.model.cases import fewest_values, mostly_missing
 from knnflow.model.conformal import cases_needed
 from knnflow.model.decision import Policy
 from knnflow.model.predictor import Rule
-from knnflow.model.targets import Labels, Target
+from knnflow.model.targets import Labels
 
 ALL_REPEATS_ROWS = 1_000
 FULL_GRID_ROWS = 3_000
@@ -82,7 +82,7 @@ def plan_search(sample: Sample, settings: Settings, folds: list[Fold] | None = N
     rows, asked, decision = len(sample), settings.folds, settings.decision
     is_full = settings.search.full or folds is not None
     plan = Plan(
-        search=_suited(settings.search, sample.target),
+        search=_suited(settings.search, sample),
         count=min(asked.count, int(sample.units.max()) + 1),
         repeats=asked.repeats if is_full else _affordable(asked.repeats, rows),
         seed=settings.seed,
@@ -144,15 +144,15 @@ def plan_training(sample: Sample, settings: Settings) -> Plan:
     return plan
 
 
-def _suited(search: Search, target: Target) -> Search:
-    """With the defaults that depend on the target."""
-    scores = scores_for(target)
+def _suited(search: Search, sample: Sample) -> Search:
+    """With the defaults that depend on the table."""
+    scores = scores_for(sample.target)
     if search.score and search.score not in scores:
         raise InputError(
             f"search.score is {search.score!r}, which does not suit this target. "
             f"Choose from: {listing(scores)}."
         )
-    spaces = tuple(s for s in SPACES if s != "forest" or target.outputs <= FOREST_CLASSES)
+    spaces = default_spaces(len(sample.columns), sample.target.outputs)
     return search.model_copy(
         update={"score": search.score or scores[0], "spaces": search.spaces or spaces}
     )

@@ -43,8 +43,13 @@ SPACES: tuple[Space, ...] = (
     "risk",
     "forest",
 )
-FOREST_CLASSES = 32
-"""With more classes the forest is tried only on request: each of its nodes counts every class."""
+_FOREST_CLASSES, _STANDARD_COLUMNS = 32, 1_000
+
+
+def default_spaces(columns: int, classes: int) -> tuple[Space, ...]:
+    """Each node of a forest counts every class, and plain z-scores drown in very many columns."""
+    unsuited = {"forest": classes > _FOREST_CLASSES, "standard": columns > _STANDARD_COLUMNS}
+    return tuple(space for space in SPACES if not unsuited.get(space))
 
 
 @dataclass(frozen=True)
