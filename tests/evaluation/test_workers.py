@@ -1,5 +1,4 @@
 import os
-import signal
 import threading
 from contextlib import suppress
 
@@ -41,7 +40,7 @@ def test_a_cluster_gives_the_local_results_and_survives_the_loss_of_a_worker(tmp
     def die_once(sample, fold, marker, jobs):
         with suppress(FileExistsError):
             marker.touch(exist_ok=False)
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(1)
         return os.getpid(), len(sample)
 
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}

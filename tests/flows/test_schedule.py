@@ -102,7 +102,7 @@ def deploy(source, port=None):
     ("source", "message"),
     [
         ("absent.csv", r"absent\.csv"),
-        ("absent/*.csv", r"absent/\*\.csv"),
+        ("absent/*.csv", r"absent.\*\.csv"),
         ("http://127.0.0.1/cases.csv?token=s3cret", r"\$\{VARIABLE\}"),
     ],
 )

@@ -72,7 +72,7 @@ def descendants(process, module="knnflow."):
     """The processes below this one that run a module of knnflow's."""
     found = []
     for child in psutil.Process(process.pid).children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.Error, OSError):  # It is just starting or ending.
             if module in " ".join(child.cmdline()):
                 found.append(child)
     return found
