@@ -42,6 +42,14 @@ def assignment(text: str) -> Layer:
     return nested(key.strip(), parsed)
 
 
+def assignment_layers(texts: Sequence[str]) -> list[Layer]:
+    """A layer for each `--set`. A later one overrules an earlier, but subgroups add up."""
+    layers = [assignment(text) for text in texts]
+    given = [layer["subgroup"] for layer in layers if "subgroup" in layer]
+    names = [name for each in given for name in (each if isinstance(each, list) else [each])]
+    return [*layers, {"subgroup": names}] if len(given) > 1 else layers
+
+
 def nested(key: str, value: Any) -> Layer:
     """The layer that gives a dotted key its value."""
     for part in reversed(_key_parts(key)):

@@ -1,6 +1,12 @@
 import pytest
 
-from knnflow.config.loading import assignment, load_settings, prediction_settings, presets
+from knnflow.config.loading import (
+    assignment,
+    assignment_layers,
+    load_settings,
+    prediction_settings,
+    presets,
+)
 from knnflow.errors import InputError
 
 
@@ -72,3 +78,9 @@ def test_prediction_cannot_change_what_training_fixed():
     assert prediction_settings(assignment("read.decimal=,"))[0].decimal == ","
     with pytest.raises(InputError, match="fixed by training"):
         prediction_settings(assignment("search.k=3"))
+
+
+def test_subgroups_that_are_set_one_by_one_add_up_and_other_settings_do_not():
+    texts = ["subgroup=sex", "search.k=[3]", "subgroup=[age,ward]", "search.k=[5]"]
+    settings = load_settings({"subgroup": "stored"}, *assignment_layers(texts))
+    assert (settings.subgroup, settings.search.k) == (("sex", "age", "ward"), (5,))

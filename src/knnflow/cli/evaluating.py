@@ -37,12 +37,12 @@ def evaluate(
 ) -> None:
     """Score a stored model on labelled cases, beside its own held-out scores."""
     from knnflow.cli.delivering import check_output
-    from knnflow.config.loading import assignment, load_settings
+    from knnflow.config.loading import assignment, assignment_layers, load_settings
 
     if output:
         check_output(output, file)
     of_subgroups = [text for text in assignments if "subgroup" in assignment(text)]
-    subgroup = load_settings(*map(assignment, of_subgroups)).subgroup if of_subgroups else ()
+    subgroup = load_settings(*assignment_layers(of_subgroups)).subgroup if of_subgroups else ()
     others = [text for text in assignments if text not in of_subgroups]
     model, cases, read = model_for(file, name, run, others, store)
     with bounded_threads(model.jobs):

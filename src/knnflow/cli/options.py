@@ -51,7 +51,7 @@ class TrainingOptions:
 
     def settings(self, sources: Sequence[str]) -> "Settings":
         """Defaults, then the file or preset, then `--set`, then the named options."""
-        from knnflow.config.loading import assignment, load_settings
+        from knnflow.config.loading import assignment_layers, load_settings
 
         named: dict[str, Any] = {
             "sources": list(sources) or None,
@@ -67,4 +67,4 @@ class TrainingOptions:
             "name": self.name,
         }
         given = {key: value for key, value in named.items() if value is not None}
-        return load_settings({"config": self.config}, *map(assignment, self.assignments), given)
+        return load_settings({"config": self.config}, *assignment_layers(self.assignments), given)

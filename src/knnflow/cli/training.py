@@ -44,10 +44,10 @@ def retrain(
     json: JsonOption = False,
 ) -> int:
     """Train again with the live run's settings, on its sources read afresh or on these."""
-    from knnflow.config.loading import assignment
+    from knnflow.config.loading import assignment_layers
     from knnflow.pipeline import retraining_settings
 
-    changes = [*map(assignment, assignments)]
+    changes = assignment_layers(assignments)
     settings = retraining_settings(sources, changes, threshold, min_sensitivity, name, store)
     return _run(settings, store, force, json)
 
