@@ -201,3 +201,8 @@ def test_reading_new_cases_loads_no_heavy_library():
     )
     output = subprocess.check_output([sys.executable, "-c", script], input="x\n2\n", text=True)
     assert output == "[[2.]] set()\n"
+
+
+def test_pandas_still_has_the_quick_way_to_a_frames_cells():
+    message = "FewRows needs another way to a frame's cells; until then single cases are slower."
+    assert hasattr(pd.DataFrame, "_iter_column_arrays"), message

@@ -62,12 +62,14 @@ class FewRows:
     def batch(self, frame: object) -> Batch | None:
         if not isinstance(frame, pd.DataFrame) or not 0 < len(index := frame.index) <= _MOST_ROWS:
             return None
-        if index.nlevels > 1 or index.name is not None:
+        # Every public way to a row's cells takes several times as long as all the rest. Should
+        # pandas drop this private one, the general reader takes over.
+        column_arrays = getattr(frame, "_iter_column_arrays", None)
+        if column_arrays is None or index.nlevels > 1 or index.name is not None:
             return None
         if (layout := self._layout(tuple(frame.columns.tolist()))) is None:
             return None
-        # Every public way to a row's cells takes several times as long as all the rest.
-        arrays = list(frame._iter_column_arrays())  # type: ignore[operator]
+        arrays = list(column_arrays())
         rows, pairs = range(len(index)), list(zip(self._decoders, layout.places, strict=True))
         try:
             values = [[decode(arrays[place][row]) for decode, place in pairs] for row in rows]
