@@ -26,8 +26,9 @@ def test_a_feature_that_gives_the_label_away_is_named_unless_it_is_kept(with_col
         (RANDOM.random(300) < np.where(ILL, 0.7, 0.1), ()),
     ],
 )
-def test_a_column_that_is_filled_or_blank_for_one_class_only_is_a_leak(desk, filled, leaks):
-    causes = np.where(filled, RANDOM.choice(["heart", "lung", "other"], 300), "")
+@pytest.mark.parametrize("cells", [["heart", "lung", "other"], ["x"]])
+def test_a_column_that_is_filled_or_blank_for_one_class_only_is_a_leak(desk, filled, leaks, cells):
+    causes = np.where(filled, np.resize(cells, 300), "")
     assert desk.train(COHORT.assign(cause=causes)).leaks == leaks
 
 

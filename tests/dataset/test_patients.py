@@ -58,6 +58,10 @@ def test_sites_codes_and_rounded_measurements_group_nothing_and_stay_features(de
         ({"name": [f"phon_S{n:02}_{row % 3}" for row, n in enumerate(WHO)]}, {}),
         ({"patient_id": np.where(np.arange(120) % 3, np.nan, WHO)}, {}),
         ({"zq": np.where(np.arange(120) % 3, "", [f"k{n * n}" for n in WHO])}, {}),
+        ({"zq": -1 - WHO}, {}),
+        ({"account": 1001 + WHO}, {}),
+        ({"Study no (anon)": 1 + WHO}, {}),
+        ({"patient_id": 1.01 + WHO}, {}),
         ({"zq": WHO, "hashed": [f"{n * 7919:x}" for n in WHO]}, {}),
     ],
 )
@@ -66,6 +70,22 @@ def test_a_patient_is_found_under_any_name_and_form(desk, columns, settings):
     assert (features_of(table), patients_in(table)) == ([*"abcd"], 40)
     batch = desk.new(table, VISITS.assign(**columns), labelled=True)
     assert list(pd.factorize(batch.groups)[0]) == list(WHO)
+
+
+@pytest.mark.parametrize(
+    "ids", [40_001 + WHO, 10**9 + 7919 * WHO, [f"0{1 + n % 3}-{2001 + n}" for n in WHO]]
+)
+def test_an_id_that_looks_like_a_date_is_still_an_id(desk, ids):
+    visits = VISITS.assign(outcome=np.arange(120) % 2)
+    named, unnamed = (desk.train(visits.assign(**{name: ids})) for name in ("study_id", "zq"))
+    assert (named.spec.id_column, patients_in(named), patients_in(unnamed)) == ("study_id", 40, 40)
+
+
+def test_kinds_of_specimen_are_no_ids(desk):
+    frame = single_visits(0)
+    kinds = np.resize([f"swab {letter}" for letter in "abcdefghijklmnopq"], len(frame))
+    table = desk.train(frame.assign(specimen=kinds))
+    assert ("specimen" in features_of(table), patients_in(table)) == (True, len(frame))
 
 
 def test_a_patients_own_measurements_stay_features_and_join_no_two_patients(desk):

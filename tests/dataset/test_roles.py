@@ -176,7 +176,8 @@ def test_a_patient_seen_at_two_sites_joins_them(desk, clinic):
 
 
 def test_a_repeating_admission_number_groups_its_rows(desk, clinic):
-    visits = clinic.drop(columns="id").sample(160, replace=True, random_state=0)
+    random = np.random.default_rng(0)
+    visits = pd.DataFrame({name: random.choice(clinic[name], 160) for name in clinic.columns[1:]})
     table = desk.train(visits.assign(**{"Aufn.-Nr.": [100 + row // 2 for row in range(160)]}))
     assert (table.spec.id_column, len(set(table.groups))) == ("Aufn.-Nr.", 80)
 
@@ -249,3 +250,8 @@ def test_what_a_setting_decided_is_not_inherited(desk, clinic):
     frame = clinic.assign(grade=[1, 2, 3, 4] * 10)
     earlier = desk.train(frame, drop="age", read={"categories": "grade"})
     assert desk.retrain(earlier, frame).cases.columns == desk.train(frame).cases.columns
+
+
+def test_a_full_stop_makes_no_other_category(with_column):
+    table = with_column("region", ["North", "North", "North.", "South"])
+    assert table.spec["region"].categories == ("North", "South")

@@ -246,7 +246,8 @@ def _outcomes(draft: Draft) -> Target:
 
 def _leaks(draft: Draft, outcomes: Target) -> tuple[str, ...]:
     """Those that the setting `keep` does not vouch for."""
-    leaks = leaking_columns(draft.cases, outcomes, draft.patients.groups)
+    is_tick_box = np.array([column.tick_box for column in draft.spec.features])
+    leaks = leaking_columns(draft.cases, outcomes, draft.patients.groups, is_tick_box)
     return tuple(name for name in leaks if name not in draft.choices.keep)
 
 

@@ -19,8 +19,13 @@ _MOST_SITES = 20
 """Fewer groups than this, with mixed outcomes, are too few to stand for their rows."""
 
 
-def leaking_columns(cases: Cases, target: Target, groups: Ints) -> tuple[str, ...]:
-    """The columns that alone tell the outcome, beyond what luck could do."""
+def leaking_columns(
+    cases: Cases, target: Target, groups: Ints, is_tick_box: Bools
+) -> tuple[str, ...]:
+    """The columns that alone tell the outcome, beyond what luck could do.
+
+    `is_tick_box` marks the columns whose code 0, for no, was a blank cell.
+    """
     tries, rows = math.log(_ODDS_AGAINST_CHANCE * len(cases.columns)), _apart(target, groups)
     if isinstance(target, Amounts):
         rows = thinned(rows, 2 * _ROWS_PER_CLASS)
@@ -30,12 +35,11 @@ def leaking_columns(cases: Cases, target: Target, groups: Ints) -> tuple[str, ..
         codes = target.codes[rows]
         rows = np.concatenate([thinned(rows[codes == c], each) for c in range(target.outputs)])
         values, labels = cases.values[rows], target.codes[rows]
-        leaks = _tell_by_absence(np.isnan(values), labels, tries)
-        different = len(
-            np.unique(np.nansum(values * np.sqrt(np.arange(values.shape[1]) + 2), axis=1))
-        )
+        leaks = _tell_by_absence(np.isnan(values) | (is_tick_box & (values == 0)), labels, tries)
+        irrational_weights = np.sqrt(np.arange(values.shape[1]) + 2)
+        different_rows = len(np.unique(np.nansum(values * irrational_weights, axis=1)))
         for place in np.flatnonzero(_cluster(values, labels)):
-            binnings = _binnings(values[:, place], labels, different)
+            binnings = _binnings(values[:, place], labels, different_rows)
             leaks[place] |= any(_sorts(bins, labels, tries) for bins in binnings)
     return tuple(cases.columns[place].name for place in np.flatnonzero(leaks))
 

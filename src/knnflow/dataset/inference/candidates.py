@@ -36,13 +36,15 @@ class Candidate:
         """Words, or whole numbers that have no gaps, rise down the file or are taken for ids."""
         if self.spec.type != "number":
             return self.spec.type != "date"
-        if not self._could_count:
+        if not is_whole(self.column, self.spec):
             return False
         numbers = self.column.numbers()
         has_gaps = self.column.distinct <= 0.9 * (numbers.high - numbers.low + 1)
         could_be_ages = 1 < numbers.low <= 100  # Those of many patients have no gaps either.
+        if not (has_gaps or could_be_ages):
+            return True
         rises = bool((np.diff(numbers.known) >= 0).all())
-        return not (has_gaps or could_be_ages) or rises or self.spec.reason not in ("", ASKED)
+        return self._could_count and (rises or self.spec.reason not in ("", ASKED))
 
     @property
     def is_scattered(self) -> bool:

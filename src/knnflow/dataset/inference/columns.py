@@ -74,7 +74,8 @@ class ColumnInference:
             return as_categories(column, blank)
         earlier = earlier if earlier and earlier.role == "feature" else None
         spec, is_kept = infer_type(column, blank, earlier), name in self.choices.keep
-        if is_kept and spec.type in ("date", "text"):
+        is_id = self.choices.roles.get(name) == "id" or identifiers.is_surely_id_name(name)
+        if (is_kept and spec.type == "text") or ((is_kept or is_id) and spec.type == "date"):
             return blank if column.numbers().all_readable else as_categories(column, blank)
         if spec.type != "number" or earlier:
             return spec

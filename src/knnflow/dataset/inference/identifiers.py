@@ -31,8 +31,8 @@ _PART_OF_A_NAME = re.compile(
     r"|^apellidos?$|^[fl]name$|initials$"
 )
 _MEASURE = re.compile(
-    r"count|cell|[cz]yte|cop(y|ies)|load|platelet|thromb|plt|[rw]bc|reads|area|volume|intensity"
-    r"|weight|income|salary|cost|charge|[(/\[]"
+    r"(?<!ac)(?<!en)count|cell|[cz]yte|cop(y|ies)|load|platelet|thromb|plt|[rw]bc|reads|area"
+    r"|volume|intensity|weight|income|salary|cost|(?<!dis)charge|[(/\[]"
 )
 _COUNTERS = {"#", "1", "idx", "index", "n", "no", "nr", "obs", "row", "rownumber"}
 _PERSON = r"\p{Lu}[\pL'.-]*,?(?: \p{Lu}[\pL'.-]*){1,2}"
@@ -62,22 +62,31 @@ def identifier(column: RawColumn, spec: ColumnSpec, raw: RawTable) -> Identifier
     is_number = spec.type == "number"
     if raw.has_header and not is_number and _PART_OF_A_NAME.search(key(column.name)):
         return Identifier(NAMES)
-    if is_number and not is_whole(column, spec):
+    if is_number and not (is_whole(column, spec) or is_surely_id_name(column.name)):
         return None
     if raw.has_header and (found := _by_name(column)):
         return found
     if not is_number:
         return _by_spelling(column, spec)
-    return None if is_measure_name(column.name) else _by_value(column, raw)
+    return _by_value(column, raw) if is_whole(column, spec) else None
 
 
 def is_whole(column: RawColumn, spec: ColumnSpec) -> bool:
-    """Whether a number column could be numbering something."""
-    return not spec.unit and (numbers := column.numbers()).are_whole and numbers.low >= 0
+    """Whether a number column could be numbering something: whole numbers of one sign."""
+    if spec.unit or not (numbers := column.numbers()).are_whole:
+        return False
+    return numbers.low >= 0 or numbers.high < 0
 
 
 def is_id_name(name: str) -> bool:
     return bool(_CASE_NAME.fullmatch(key(name)) or _PATIENT_NAME.fullmatch(key(name)))
+
+
+def is_surely_id_name(name: str) -> bool:
+    """Whether the name outweighs cells that look like dates or measurements, as 02-2001 does."""
+    words = words_in(name)
+    ends_in_id = bool(_ID.intersection(words[-1:])) and "date" not in words
+    return ends_in_id or _PATIENT_NAME.fullmatch(key(name)) is not None
 
 
 def has_id_word(name: str) -> bool:
@@ -105,7 +114,9 @@ def _by_name(column: RawColumn) -> Identifier | None:
     share = distinct / column.filled
     if _PATIENT_NAME.fullmatch(key(name)) and (numbered or distinct >= 5 or share == 1):
         return Identifier(AN_ID, 3, of_patients=True)
-    if is_id_name(name) and (surely or distinct >= 15 or share >= 0.8):
+    # `specimen` may hold urine, blood and other kinds, whereas ids have digits or are names.
+    are_many = distinct >= 15 and (last == "name" or matches(column.sample, r".*\d.*").any())
+    if is_id_name(name) and (surely or are_many or share >= 0.8):
         return Identifier(AN_ID, 3)
     # Wards and diagnoses have ids too, but far fewer than there are rows.
     needed = 0.5 if surely or (last in _SERIAL and distinct >= 50) else 0.8
@@ -134,8 +145,10 @@ def _by_value(column: RawColumn, raw: RawTable) -> Identifier | None:
         if len(places.sources) == 1
         else places.origins == np.bincount(places.origins).argmax()
     )
-    if _counts_rows(numbers.values[largest], places.lines[largest], key(column.name)):
+    if _counts_rows(numbers.values[largest], places.lines[largest], column.name):
         return Identifier(RUNNING_NUMBER)
+    if is_measure_name(column.name):
+        return None
     leads_bare_file = not raw.has_header and column.name == "1"
     return ID_BY_FORM if _are_record_numbers(column, leads_bare_file) else None
 
@@ -144,7 +157,7 @@ def _counts_rows(values: Floats, lines: Ints, name: str) -> bool:
     """Measurements repeat by chance, sorted or not; a counter, with gaps or shuffled, does not."""
     filled = ~np.isnan(values)
     values, lines = values[filled], lines[filled]
-    count, fewest = len(values), 4 if name in _COUNTERS else 15
+    count, fewest = len(values), 4 if key(name) in _COUNTERS else 15
     if count < max(fewest, 0.9 * len(filled)) or (span := np.ptp(values) + 1) < 0.98 * count:
         return False
     if (distinct := len(np.unique(values))) < 0.98 * count:
@@ -152,6 +165,8 @@ def _counts_rows(values: Floats, lines: Ints, name: str) -> bool:
     unbroken = span == count or np.ptp(values - lines) == 0
     if unbroken and not 1 < values.min() <= 1000:
         return True
+    if is_measure_name(name):
+        return False
     repeats_by_chance, rising = count**2 / (2 * span), (np.diff(values) > 0).mean()
     if repeats_by_chance >= 20 + 5 * (count - distinct):
         return True

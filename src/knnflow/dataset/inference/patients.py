@@ -100,8 +100,10 @@ def find_patients(raw: RawTable, spec: TableSpec, known: Mapping[str, PatientFor
             components(len(raw), *copy_links(everyone, copying))
         )
     for suspect in suspects:
-        apart = witnesses.one_of_each(patients.groups).without_repeats()
-        if _is_own_measurement(suspect.resemblance(apart), sure):
+        found = suspect.resemblance(witnesses.one_of_each(patients.groups).without_repeats())
+        # A date that shows patients is a birthday, or an id that only looks like a date.
+        belongs_to_patient = _shows_patients if suspect.spec.type == "date" else _is_own_measurement
+        if belongs_to_patient(found, sure):
             patients.join(suspect.column, suspect.form)
     return patients
 

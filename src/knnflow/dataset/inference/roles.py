@@ -41,9 +41,9 @@ def infer_spec(inference: ColumnInference) -> tuple[TableSpec, Patients]:
 def _vouched_for(inference: ColumnInference, hints: Hints) -> dict[str, PatientForm]:
     """The columns that tie rows together without evidence: by a setting, a hint or precedent."""
     roles, earlier = inference.choices.roles, inference.earlier
-    names = [name for name, hint in hints.items() if hint.rank]
-    names += [name for name, role in roles.items() if role == "id"]
     forms = {key(name): form for name, form in earlier.patient_columns.items()} if earlier else {}
+    names = [name for name, hint in hints.items() if hint.rank or key(name) in forms]
+    names += [name for name, role in roles.items() if role == "id"]
     vouched: dict[str, PatientForm] = {
         name: forms.get(key(name), "value")
         for name in names

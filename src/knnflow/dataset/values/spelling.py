@@ -35,8 +35,9 @@ _STRAY_SHARE = 0.1
 
 
 def meaning(text: str) -> str:
-    """A value without its letter case and extra spaces, and 1.0 as 1. A code keeps its zeros."""
+    """A value without letter case, extra spaces or a full stop, and 1.0 as 1. Codes keep zeros."""
     plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    plain = plain.rstrip(". ") or plain
     number = None if _LEADING_ZEROS.match(plain) else as_number(plain)
     return plain if number is None else f"{number.normalize() + 0:f}"
 
