@@ -16,7 +16,7 @@ def test_options_beat_the_file_which_beats_the_defaults(tmp_path):
     settings = load_settings({"config": file}, assignment("folds.count=6"), {"target": "b"})
     assert (settings.seed, settings.target) == (3, "b")
     assert (settings.folds.count, settings.folds.repeats) == (6, 7)
-    assert settings.search.score == "brier"
+    assert settings.search == load_settings().search
 
 
 @pytest.mark.parametrize(
