@@ -50,7 +50,7 @@ class Search(Section):
     min_correlations: Axis[Annotated[float, Field(ge=0, le=1)]] | None = None
     spaces: Axis[Space] | None = None
     score: Score | None = None
-    members: int = Field(default=6, ge=1, le=32)
+    members: int | None = Field(default=None, ge=1, le=32)
     vote_ties: VoteTies = "nearest"
     full: bool = False
 

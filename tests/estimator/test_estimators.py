@@ -205,3 +205,35 @@ def test_the_panel_blends_what_no_one_space_sees_and_one_member_is_the_grids_win
     assert single.best_params_ == single.cv_results_["params"][single.best_index_]
     new = values[1200:], amounts[1200:]
     assert panel.score(*new) > single.score(*new) + 0.005
+
+
+@pytest.mark.parametrize("unit", [2.0**-45, 2.0**320])
+def test_the_unit_of_an_amount_decides_nothing(unit):
+    values = blobs()[0]
+    amounts = values @ [3, -1, 0, 0]
+    one, other = (KNNRegressorCV(cv=3).fit(values, amounts * u).predict(values) for u in (1, unit))
+    assert other / unit == pytest.approx(one)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_huge_amounts_do_not_tilt_every_prediction(seed):
+    random = np.random.default_rng(seed)
+    values = random.normal(size=(600, 4))
+    typical = np.exp(values @ [0.8, 0.4, 0, 0])
+    amounts = typical * random.lognormal(-(1.3**2) / 2, 1.3, 600)
+    amounts[0] *= 20
+    said = KNNRegressorCV(cv=5).fit(values[:300], amounts[:300]).predict(values[300:])
+    assert np.median(np.abs(np.log(said / typical[300:]))) < 0.6
+
+
+def test_a_constant_amount_and_an_empty_split_are_refused():
+    values, codes = blobs()
+    with pytest.raises(InputError, match="only one value"):
+        KNNRegressorCV().fit(values, np.ones(120))
+    with pytest.raises(InputError, match="no test rows"):
+        KNNClassifierCV(cv=[(np.arange(120), np.arange(0))]).fit(values, codes)
+
+
+def test_ranking_by_the_calls_gives_the_winner_alone():
+    model = KNNClassifierCV(scoring="f1", cv=3).fit(*blobs())
+    assert model.members_ == [model.cv_results_["params"][model.best_index_] | {"weight": 1}]

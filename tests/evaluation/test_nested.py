@@ -116,7 +116,7 @@ def test_the_number_of_workers_decides_nothing():
 def test_among_equals_the_simplest_model_wins():
     sample = sample_of(*blobs(gap=50))
     search = {"search": {"score": "accuracy", "k": [1, 5], "spaces": ["blended", "standard"]}}
-    recipe = tune(sample, planned(sample, search, {"search": {"members": 1}}), Workers()).recipe
+    recipe = tune(sample, planned(sample, search), Workers()).recipe
     assert (recipe.space, recipe.k, recipe.weights) == ("standard", 5, "uniform")
 
 
@@ -200,3 +200,13 @@ def test_rows_that_predict_would_not_answer_are_counted():
     values, codes = blobs()
     values[:7, :3] = np.nan
     assert "half as many values as most: 7" in planned(sample_of(values, codes)).notes[0]
+
+
+def test_two_minimums_that_keep_the_same_columns_may_go_on_with_different_distances():
+    sample = sample_of(*blobs(columns=2, gap=3))
+    whole = Grid.of(planned(sample, {"search": {"spaces": ["standard"]}}).search)
+    some = replace(whole, setups=(whole.setups[0], whole.setups[-1]))
+    tallies = [
+        poll(sample, Fold(np.arange(90), np.arange(90, 120)), g, 1).tally for g in (some, whole)
+    ]
+    assert np.array_equal(tallies[0][-1], tallies[1][-1])

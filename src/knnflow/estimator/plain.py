@@ -39,6 +39,8 @@ class _Neighbours(BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
+        if k < 1:
+            raise InputError(f"n_neighbors is {k!r}. Give a whole number from 1.")
         queries = self._index.points if X is None else self._checked(X)
         found = self._index.nearest(queries, k + (X is None), thread_count(self.n_jobs))
         distances, rows = found.distances, found.rows

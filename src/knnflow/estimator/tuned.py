@@ -149,7 +149,8 @@ class KNNClassifierCV(ClassifierMixin, _Search):  # type: ignore[misc]
         None or a number keep groups and duplicated rows together.
     random_state : the seed of those folds.
     n_jobs : threads; -1 is every core.
-    members : the most members of the panel. With 1, the grid's winner stands alone.
+    members : the most members of the panel. With 1, the grid's winner stands alone. That is the
+        default if `scoring` is an accuracy or "f1".
 
     Attributes
     ----------
@@ -206,7 +207,10 @@ class KNNRegressorCV(RegressorMixin, _Search):  # type: ignore[misc]
         return self._answers(X).expected[:, 0]
 
     def _target(self, outcomes: NDArray[Any]) -> Target:
-        return Amounts(np.array(outcomes, float))
+        amounts = np.array(outcomes, float)
+        if len(amounts) > 1 and not np.ptp(amounts):
+            raise InputError("y has only one value, so there is nothing to predict.")
+        return Amounts(amounts)
 
 
 def _results(board: Leaderboard) -> dict[str, Any]:
@@ -217,6 +221,6 @@ def _results(board: Leaderboard) -> dict[str, Any]:
         **{f"split{fold}_test_score": scores for fold, scores in enumerate(board.fold_scores)},
         "mean_test_score": board.scores,
         "std_test_score": board.spreads,
-        "rank_test_score": rankdata(-board.scores.round(12), method="min"),
+        "rank_test_score": rankdata(-board.standings.round(12), method="min"),
         "mean_test_accuracy": board.accuracies,
     }

@@ -17,6 +17,8 @@ _REPRESENTED = 0.9
 
 @dataclass(frozen=True)
 class Fold:
+    """The rows that one fit trains on, and those that it is tested on."""
+
     train: Ints
     test: Ints
     repeat: int = 0

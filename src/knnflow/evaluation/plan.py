@@ -9,7 +9,7 @@ from knnflow.config.training import Search, Settings
 from knnflow.errors import InputError, cell, listing
 from knnflow.evaluation.folds import Fold, are_representative, share_of, split
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.search.criteria import scores_for
+from knnflow.evaluation.search.criteria import OF_CALLS, scores_for
 from knnflow.evaluation.search.grid import PLAIN_AXES, SPACES, Grid, default_spaces
 from knnflow.model.cases import fewest_values, mostly_missing
 from knnflow.model.conformal import cases_needed
@@ -21,9 +21,12 @@ ALL_REPEATS_ROWS = 1_000
 FULL_GRID_ROWS = 3_000
 SCREENING_ROWS = 1_500
 SHORTLIST = 2
-SEARCH_CASES = 10_000
+MEMBERS = 6
+COSTLY_ROWS = 20_000
+SEARCH_CASES = (4_000, 10_000)
 HELD_OUT_CASES = 10_000
 
+_SEARCH_PAIRS = 300_000_000  # Of a held-out row and a training row.
 _SEARCH_SHARES = 1_000_000  # Of one candidate: its held-out cases times the classes.
 _POSITIVE_CASES, _FINE_K = 1_000, 45
 _FIXED_K, _SEARCHABLE_PATIENTS = 3, 3
@@ -51,7 +54,10 @@ class Plan:
         return self.shortcuts and len(searches) > SHORTLIST
 
     def search_folds(self, sample: Sample) -> list[Fold]:
-        affordable = min(SEARCH_CASES, _SEARCH_SHARES // sample.target.outputs)
+        affordable = min(
+            int(np.clip(_SEARCH_PAIRS // len(sample), *SEARCH_CASES)),
+            _SEARCH_SHARES // sample.target.outputs,
+        )
         limit = max(affordable, self._rows_for_sensitivity(sample)) if self.shortcuts else None
         return split(sample, self.count, self.repeats, self.seed + 1, limit)
 
@@ -79,6 +85,8 @@ class Plan:
 
 def plan_search(sample: Sample, settings: Settings, folds: list[Fold] | None = None) -> Plan:
     """The plan for choosing a model. Folds that the caller brings are used without shortcuts."""
+    if not all(len(fold.train) and len(fold.test) for fold in folds or ()):
+        raise InputError("One of the splits has no training rows or no test rows. Check `cv`.")
     rows, asked, decision = len(sample), settings.folds, settings.decision
     is_full = settings.search.full or folds is not None
     plan = Plan(
@@ -131,7 +139,7 @@ def plan_training(sample: Sample, settings: Settings) -> Plan:
             "answer for such a case, in the scores as in `predict`."
         )
     if labels and patients.min() < _SEARCHABLE_PATIENTS:
-        return _fixed(plan).noting(
+        return _without_search(plan).noting(
             f"Class {rarest} has only {patients.min()} patients, too few for inner folds, "
             "so the model is fixed and its probabilities are not calibrated."
         )
@@ -153,9 +161,11 @@ def _suited(search: Search, sample: Sample) -> Search:
             f"Choose from: {listing(scores)}."
         )
     spaces = default_spaces(len(sample.columns), sample.target.outputs)
-    return search.model_copy(
-        update={"score": search.score or scores[0], "spaces": search.spaces or spaces}
-    )
+    score = search.score or scores[0]
+    # Blending serves the probabilities, so it would overrule a user who ranks by the calls.
+    members = search.members or (1 if score in OF_CALLS else MEMBERS)
+    update = {"score": score, "spaces": search.spaces or spaces, "members": members}
+    return search.model_copy(update=update)
 
 
 def _affordable(repeats: int, rows: int) -> int:
@@ -165,9 +175,7 @@ def _affordable(repeats: int, rows: int) -> int:
 def _shortcuts_note(plan: Plan, sample: Sample) -> str:
     done = [f"the folds were dealt {'once' if plan.repeats == 1 else f'{plan.repeats} times'}"]
     if plan.screens:
-        done.append(
-            f"only the {SHORTLIST} linear setups that did best on a sample were tried on all"
-        )
+        done.append("the linear spaces were first tried on a sample, so that only the best went on")
     if plan.shortcuts and share_of(sample.target, HELD_OUT_CASES) < 1:
         done.append("the number of held-out rows was capped")
     return (
@@ -203,7 +211,7 @@ def _with_possible_k(plan: Plan, rows: int) -> Plan:
     return replace(plan, search=search).noting(f"Left out of the grid: {why}.")
 
 
-def _fixed(plan: Plan) -> Plan:
+def _without_search(plan: Plan) -> Plan:
     """One recipe from the grid, chosen so that a lone close neighbour can still win the vote."""
     search, own = plan.search, PLAIN_AXES
     preferred = ("linear", "distance", "uniform")

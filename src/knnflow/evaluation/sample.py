@@ -11,13 +11,15 @@ import numpy as np
 from knnflow.errors import InputError
 from knnflow.evaluation.fingerprints import column_keys, row_keys, totals
 from knnflow.evaluation.twins import fold_units
-from knnflow.model.cases import LARGEST_NUMBER, Cases, Floats, Ints
+from knnflow.model.cases import LARGEST_NUMBER, Cases, Column, Floats, Ints
 from knnflow.model.targets import Labels, Target
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows that share an entry in `units` are one patient's, or one case entered twice.
+    """Training rows with their outcomes.
+
+    Rows that share an entry in `units` are one patient's, or one case entered twice.
 
     `rows` and `columns` give the place of each in the table that it came from.
     """
@@ -45,6 +47,8 @@ class Sample:
 def arrange(cases: Cases, target: Target, groups: Ints | None = None) -> Sample:
     """Put a table in its canonical order, and find the rows that must share a fold."""
     _refuse_huge(cases)
+    if not isinstance(target, Labels):
+        _refuse_huge(Cases((Column("the target"),), target.matrix))
     names = np.array([column.name for column in cases.columns])
     columns = np.lexsort((names, column_keys(cases.values)))
     keys = row_keys(cases.values, columns)

@@ -25,7 +25,7 @@ _SIGNAL = 0.7  # The variance expected of the lines' sum.
 
 
 @dataclass(frozen=True)
-class Located:
+class BinnedRows:
     """Training rows as `positions` among the entries of `knots`, which stand for `columns`."""
 
     knots: Knots
@@ -72,14 +72,16 @@ class Located:
         return np.add.reduceat(of_entries, self.knots.starts[:-1])
 
 
-def locate(knots: Knots, columns: tuple[Column, ...], positions: Floats, target: Target) -> Located:
+def bin_rows(
+    knots: Knots, columns: tuple[Column, ...], positions: Floats, target: Target, most: int = _ROWS
+) -> BinnedRows:
     """Of a large table, only as many rows as an additive model can use."""
-    rows = target.informative_rows(min(_ROWS, _OUTCOMES // target.outputs))
+    rows = target.informative_rows(min(most, _OUTCOMES // target.outputs))
     own = tuple(columns[place] for place in knots.columns)
-    return Located(knots, own, positions[rows], target.take(rows))
+    return BinnedRows(knots, own, positions[rows], target.take(rows))
 
 
-def fit_effects(table: Located, used: Bools) -> Floats:
+def fit_effects(table: BinnedRows, used: Bools) -> Floats:
     """The effect of each entry of the `used` columns, shape (entries, outputs).
 
     Each column's effects average 0 over the rows, and that is the effect of what no row had.
@@ -97,7 +99,7 @@ def fit_effects(table: Located, used: Bools) -> Floats:
     return np.where(is_unseen[:, None], 0, effects - means[table.knots.owners])
 
 
-def _features(table: Located, used: Bools) -> tuple[Curves, Ints, Ints, Floats]:
+def _features(table: BinnedRows, used: Bools) -> tuple[Curves, Ints, Ints, Floats]:
     """The features as curves, with the kind, the column and the prior variance of each."""
     owners, entries = table.knots.owners, np.arange(len(table.counts))
     is_indicator = table.is_category | table.is_missing
@@ -130,7 +132,7 @@ def _features(table: Located, used: Bools) -> tuple[Curves, Ints, Ints, Floats]:
     return Curves(heights, places[names]), kinds[kept], owners[entry[kept]], priors[kept]
 
 
-def _shapes(table: Located) -> Floats:
+def _shapes(table: BinnedRows) -> Floats:
     """The line and the waves at each knot, shape (entries, curves), centred over the rows."""
     knots, owners = table.knots, table.knots.owners
     counts = np.where(table.is_missing, 0, table.counts)

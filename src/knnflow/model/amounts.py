@@ -6,19 +6,21 @@ import numpy as np
 
 from knnflow.model.answers import AmountAnswers
 from knnflow.model.cases import Floats
-from knnflow.model.conformal import reached_by
+from knnflow.model.conformal import lower_bound
 from knnflow.model.decision import Policy
 from knnflow.model.panel import Ballots
 from knnflow.model.targets import Amounts
 
-_PRIOR_CASES = 10  # The line is drawn towards the raw mean, as if by this many cases.
+_SLOPE_SD = 0.15  # How far from 1 the slope is expected to lie.
 _FLOORS = (0.01, 0.1, 1.0)
 """Of the median variance. Neighbours that agree prove little, and less the fewer they are."""
 
 
 @dataclass(frozen=True)
 class AmountRule:
-    """The prediction is `offset + slope * mean`, and all is held within `least` and `most`.
+    """What turns ballots into amounts.
+
+    The prediction is `offset + slope * mean`, and all is held within `least` and `most`.
 
     The interval runs from `below` to `above` times the neighbours' standard deviation, with
     `floor` added to their variance. So it is wider where they disagree, and may be lopsided.
@@ -38,16 +40,16 @@ class AmountRule:
 
     def apply(self, ballots: Ballots) -> AmountAnswers:
         predicted, spreads = (
-            self._held(self.offset + self.slope * ballots.shares[:, 0]),
+            self._clipped(self.offset + self.slope * ballots.shares[:, 0]),
             self.spreads(ballots),
         )
-        low, high = (self._held(predicted + side * spreads) for side in (self.below, self.above))
+        low, high = (self._clipped(predicted + side * spreads) for side in (self.below, self.above))
         return AmountAnswers({}, predicted, low, high)
 
     def spreads(self, ballots: Ballots) -> Floats:
         return np.sqrt(ballots.shares[:, 1] + self.floor)
 
-    def _held(self, amounts: Floats) -> Floats:
+    def _clipped(self, amounts: Floats) -> Floats:
         return np.minimum(np.maximum(amounts, self.least), self.most)
 
 
@@ -70,7 +72,7 @@ def fit_amount_rule(
 
 def _covering(rule: AmountRule, ballots: Ballots, misses: Floats) -> AmountRule:
     scaled, one_side = misses / rule.spreads(ballots), (1 + rule.confidence) / 2
-    below, above = reached_by(scaled, one_side), -reached_by(-scaled, one_side)
+    below, above = lower_bound(scaled, one_side), -lower_bound(-scaled, one_side)
     return replace(rule, below=min(below, 0), above=max(above, 0))
 
 
@@ -82,6 +84,9 @@ def _line(means: Floats, truth: Floats, weights: Floats) -> tuple[float, float]:
     """Weighted least squares. Neighbours with larger amounts never give a smaller prediction."""
     centre, level = np.average(means, weights=weights), np.average(truth, weights=weights)
     pulls = weights * (means - centre)
-    fitted = float(pulls @ (truth - level) / (pulls @ (means - centre) or np.inf))
-    slope = max((len(means) * fitted + _PRIOR_CASES) / (len(means) + _PRIOR_CASES), 0)
+    spread = float(pulls @ (means - centre)) or np.inf
+    fitted = float(pulls @ (truth - level)) / spread
+    # One huge amount can tilt the line, but then the slope's robust variance is large too.
+    variance = float(((pulls * (truth - level - fitted * (means - centre)) / spread) ** 2).sum())
+    slope = max(1 + (fitted - 1) * _SLOPE_SD**2 / (_SLOPE_SD**2 + variance), 0)
     return float(level - slope * centre), float(slope)

@@ -13,7 +13,7 @@ NO_PREDICTION = -1
 
 @dataclass(frozen=True)
 class _Answers:
-    """`flags` holds a mask of the cases for each of the flags' documented names."""
+    """Answers of either kind. `flags` holds a mask of the cases for each flag's name."""
 
     flags: dict[str, Bools]
 

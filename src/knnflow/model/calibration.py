@@ -17,7 +17,7 @@ _MIN_SLOPE = 0.01  # More votes for a class never make it less likely.
 
 @dataclass(frozen=True)
 class Calibration:
-    """Probabilities are softmax(slope * log(votes + floors) + offsets), by class."""
+    """The map from votes to probabilities: softmax(slope * log(votes + floors) + offsets)."""
 
     slope: float
     floors: Floats
@@ -46,7 +46,10 @@ def fit_calibration(shares: Floats, truth: Labels) -> Calibration:
 
 
 class _Likelihood:
-    """The weights are the slope followed by the offsets. Arrays have shape (classes, cases)."""
+    """The likelihood of a calibration's weights: the slope, followed by the offsets.
+
+    Arrays have the shape (classes, cases).
+    """
 
     def __init__(self, evidence: Floats, targets: Floats) -> None:
         self._evidence, self._targets = evidence, targets

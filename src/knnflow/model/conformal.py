@@ -12,7 +12,7 @@ def cases_needed(share: float) -> int:
     return math.ceil(share / (1 - share) - 1e-9)
 
 
-def reached_by(values: Floats, share: float) -> float:
+def lower_bound(values: Floats, share: float) -> float:
     """The bound that a new value reaches with probability `share`.
 
     With fewer values than `cases_needed`, their least is the best that can be offered.

@@ -9,13 +9,14 @@ import numpy as np
 from knnflow.model.answers import ClassAnswers
 from knnflow.model.calibration import Calibration, fit_calibration
 from knnflow.model.cases import Bools, Floats, Ints
-from knnflow.model.conformal import reached_by
+from knnflow.model.conformal import lower_bound
 from knnflow.model.panel import Ballots
 from knnflow.model.targets import Labels
 
 Basis = Literal["given", "frequency", "sensitivity"]
 
 _TINY = 1e-12
+_LEAST_MARGIN = 0.15  # However many are that close, 54% against 46% could go either way.
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ class Policy:
 
 @dataclass(frozen=True)
 class ClassRule:
-    """With a `threshold`, the `positive` class is predicted from that probability up.
+    """What turns ballots into probabilities and classes.
+
+    With a `threshold`, the `positive` class is predicted from that probability up.
 
     `correction` multiplies the positive class's odds, to take them from the table's frequency to
     the `prevalence`. A case is uncertain when its log odds lie within `margin` of a different
@@ -109,7 +112,10 @@ def fit_class_rule(ballots: Ballots, truth: Labels, training: Labels, policy: Po
     leads = rule.leads(answers.probabilities, answers.predicted)
     closest = np.quantile(leads, 1 - policy.confidence, weights=weights, method="inverted_cdf")
     # However few are close, odds of `confidence` are not in doubt.
-    return replace(rule, margin=min(float(closest), float(_logit(np.array(policy.confidence)))))
+    return replace(
+        rule,
+        margin=min(max(float(closest), _LEAST_MARGIN), float(_logit(np.array(policy.confidence)))),
+    )
 
 
 def _with_threshold(
@@ -126,7 +132,7 @@ def _with_threshold(
     if policy.min_sensitivity is None:
         return rule
     risks = rule.probabilities(ballots)[is_positive, rule.positive]
-    bound = reached_by(risks, policy.min_sensitivity)
+    bound = lower_bound(risks, policy.min_sensitivity)
     lowered = replace(rule, threshold=bound, basis="sensitivity")
     # A minimum never makes the model find fewer cases.
     if is_binary:

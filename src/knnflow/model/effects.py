@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from knnflow.config.threads import one_blas_thread
-from knnflow.model.additive import fit_effects, locate
+from knnflow.model.additive import fit_effects
 from knnflow.model.cases import Cases, Floats
 from knnflow.model.recipe import View
 from knnflow.model.scaling import fit_knots
 from knnflow.model.selection import select_features
 from knnflow.model.targets import Target
 from knnflow.neighbors.interpolation import Curves, Knots
+
+_ROWS = 12_000  # Fewer than the risk space learns from, since every explaining process fits anew.
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def fit_column_effects(cases: Cases, target: Target) -> Effects:
     read = select_features(cases, target, [View(0, "risk")]).columns
     knots = replace(fit_knots(cases.only(read)), columns=read)
     with one_blas_thread():
-        table = locate(knots, cases.columns, knots.apply(cases.values), target)
+        table = bin_rows(knots, cases.columns, knots.apply(cases.values), target, _ROWS)
         heights = fit_effects(table, np.ones(len(read), bool))
     # A class's log odds are taken against the other classes, which have moved the other way.
     heights *= target.outputs / max(target.outputs - 1, 1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.model.additive import Located
+from knnflow.model.additive import BinnedRows
 from knnflow.model.cases import Bools, Floats
 from knnflow.model.targets import Target
 from knnflow.neighbors.growing import BINS, Trees, grow_trees
@@ -31,7 +31,7 @@ class ForestSpace:
 
 
 def fit_forest_space(
-    table: Located, used: Bools, positions: Floats, target: Target, trees: int, jobs: int
+    table: BinnedRows, used: Bools, positions: Floats, target: Target, trees: int, jobs: int
 ) -> ForestSpace:
     """The trees draw on all training rows, whose `positions` and `target` are given."""
     places = np.where(used, used.cumsum() - 1, UNUSED)[table.knots.owners]
@@ -39,7 +39,7 @@ def fit_forest_space(
     return ForestSpace(bins, grow_trees(bins.apply(positions), target.electorate, trees, jobs))
 
 
-def _bins(table: Located) -> Floats:
+def _bins(table: BinnedRows) -> Floats:
     """A number's bin is its knot's. A missing one has bin 0, or the median's if no row had one."""
     starts, owners = table.knots.starts, table.knots.owners
     bins = np.arange(len(owners)) - starts[owners] + 1.0

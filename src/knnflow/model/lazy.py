@@ -7,6 +7,8 @@ Value = TypeVar("Value")
 
 
 class lazy(Generic[Value]):
+    """A property that is computed once, on first use."""
+
     def __init__(self, compute: Callable[[Any], Value]) -> None:
         self._compute = compute
 

@@ -30,7 +30,10 @@ METRICS: dict[str, Callable[[Scatter], Floats]] = {
 
 @dataclass(frozen=True)
 class Projection:
-    """The features in `mixed` are multiplied by `matrix`, and those in `plain` by `weights`."""
+    """A fitted linear space.
+
+    The features in `mixed` are multiplied by `matrix`, and those in `plain` by `weights`.
+    """
 
     mixed: Ints
     matrix: Floats

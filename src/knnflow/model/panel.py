@@ -15,8 +15,8 @@ from knnflow.model.selection import Selection, select_features
 from knnflow.model.spaces import Space, SpaceFitter, build_index, snapped
 from knnflow.model.targets import Target
 from knnflow.neighbors import Index, Votes
-from knnflow.neighbors.distances import TIE
 from knnflow.neighbors.forest import Forest
+from knnflow.neighbors.votes import leaders
 
 _BATCH = 20_000
 
@@ -44,12 +44,12 @@ class Ballots:
     @staticmethod
     def blended(members: Sequence[Member], votes: Sequence[Votes], target: Target) -> "Ballots":
         """From each member's votes for its own k and weights, cast by the rows of `target`."""
-        shares = target.read(votes[0].shares[0, 0]) * members[0].weight
+        shares = target.ballots(votes[0].shares[0, 0]) * members[0].weight
         winners, tied = votes[0].winners[0, 0], votes[0].tied[0, 0]
         for member, own in zip(members[1:], votes[1:], strict=True):
-            shares += target.read(own.shares[0, 0]) * member.weight
+            shares += target.ballots(own.shares[0, 0]) * member.weight
         if len(members) > 1:
-            leading = shares >= shares.max(axis=1, keepdims=True) * (1 - TIE)
+            leading = leaders(shares)
             tied = leading.sum(axis=1) > 1
             winners = np.where(leading[np.arange(len(tied)), winners], winners, leading.argmax(1))
         return Ballots(shares, winners, tied, np.zeros(len(shares), bool))

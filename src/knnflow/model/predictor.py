@@ -12,7 +12,7 @@ from knnflow.model.lazy import lazy
 from knnflow.model.panel import Ballots, Neighbours, Panel
 from knnflow.model.recipe import Member
 from knnflow.model.targets import Amounts, Labels, Target
-from knnflow.model.unusual import Usual, fit_usual
+from knnflow.model.unusual import NoveltyDetector, fit_novelty_detector
 
 Rule = ClassRule | AmountRule
 
@@ -44,20 +44,20 @@ class Predictor:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """None, for amounts."""
+        """Empty for amounts."""
         return self.target.classes if isinstance(self.target, Labels) else ()
 
     def predict(self, cases: Cases, jobs: int = 1) -> Answers:
         """Answer with every flag. A case that lacks most of its values gets no answer."""
         answers = self.estimate(cases, jobs)
-        answers.flags["unusual"] = self._usual.excludes(cases.values)
+        answers.flags["unusual"] = self._novelty.is_unusual(cases.values)
         return answers.withheld(mostly_missing(cases.values, self._fewest_values))
 
     def estimate(self, cases: Cases, jobs: int = 1) -> Answers:
         """Answer for every case, without asking whether it is like the training rows."""
         return self.rule.apply(self.panel.vote(cases.values, jobs))
 
-    def neighbours(self, cases: Cases, jobs: int = 1) -> Iterator[Neighbours]:
+    def neighbours(self, cases: Cases) -> Iterator[Neighbours]:
         return self.panel.neighbours(cases.values)
 
     def effects(self, cases: Cases) -> Floats:
@@ -73,8 +73,8 @@ class Predictor:
         return self.panel.points(cases.values)
 
     @lazy
-    def _usual(self) -> Usual:
-        return fit_usual(self.cases)
+    def _novelty(self) -> NoveltyDetector:
+        return fit_novelty_detector(self.cases)
 
     @lazy
     def _fewest_values(self) -> int:

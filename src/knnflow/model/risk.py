@@ -6,7 +6,7 @@ most telling columns each add to that total.
 
 import numpy as np
 
-from knnflow.model.additive import Located, fit_effects
+from knnflow.model.additive import BinnedRows, fit_effects
 from knnflow.model.cases import Bools, Floats
 from knnflow.neighbors.interpolation import UNUSED, Curves
 
@@ -14,7 +14,7 @@ _TOTAL_WEIGHT = 2.0
 _TOTALS, _REASONS = 24, 16  # The most coordinates of each kind.
 
 
-def fit_risk_space(table: Located, used: Bools) -> Curves:
+def fit_risk_space(table: BinnedRows, used: Bools) -> Curves:
     owners, effects = table.knots.owners, fit_effects(table, used)
     weighted = effects * np.sqrt(table.counts)[:, None]
     dimensions = np.clip(table.target.outputs - 1, 1, _TOTALS)

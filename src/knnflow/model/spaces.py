@@ -3,7 +3,7 @@
 import numpy as np
 
 from knnflow.config.settings import Distance
-from knnflow.model.additive import Located, locate
+from knnflow.model.additive import BinnedRows, bin_rows
 from knnflow.model.cases import Column, Floats, Ints
 from knnflow.model.forest import TREES, ForestSpace, fit_forest_space
 from knnflow.model.lazy import lazy
@@ -45,13 +45,13 @@ class SpaceFitter:
             return self._linear[key].fit(space)
         used = is_read[self._scaler.columns]
         if space == "risk":
-            return fit_risk_space(self._located, used)
-        return fit_forest_space(self._located, used, self._scaled, self._target, self._trees, jobs)
+            return fit_risk_space(self._binned, used)
+        return fit_forest_space(self._binned, used, self._scaled, self._target, self._trees, jobs)
 
     @lazy
-    def _located(self) -> Located:
+    def _binned(self) -> BinnedRows:
         assert isinstance(self._scaler, Knots)
-        return locate(self._scaler, self._columns, self._scaled, self._target)
+        return bin_rows(self._scaler, self._columns, self._scaled, self._target)
 
 
 def build_index(space: Space, points: Floats, distance: Distance, target: Target) -> Index | Forest:

@@ -49,7 +49,7 @@ class Labels:
         """What the rows vote with."""
         return Electorate.of_classes(self.codes, len(self.classes))
 
-    def read(self, shares: Floats) -> Floats:
+    def ballots(self, shares: Floats) -> Floats:
         """From the electorate's votes to ballots, whose first columns estimate `matrix`."""
         return shares
 
@@ -105,13 +105,14 @@ class Amounts:
 
     @lazy
     def electorate(self) -> Electorate:
-        excess = self.values - self._centre
+        excess = (self.values - self._centre) / self._unit
         return Electorate.of_amounts(np.column_stack([excess, excess**2]))
 
-    def read(self, shares: Floats) -> Floats:
+    def ballots(self, shares: Floats) -> Floats:
         """A ballot holds the mean of the neighbours' amounts, and their variance."""
         means, squares = shares[..., 0], shares[..., 1]
-        return np.stack([means + self._centre, np.maximum(squares - means**2, 0)], axis=-1)
+        variances = np.maximum(squares - means**2, 0)
+        return np.stack([means * self._unit + self._centre, variances * self._unit**2], axis=-1)
 
     def explained(self, features: Floats) -> tuple[Floats, Floats]:
         found, deviations = moments(features), self.values - self.values.mean()
@@ -125,6 +126,11 @@ class Amounts:
     def _centre(self) -> float:
         """Amounts vote as their excess over this, so that a large offset costs no precision."""
         return float(np.median(self.values))
+
+    @lazy
+    def _unit(self) -> float:
+        """A power of two, so that dividing by it rounds nothing."""
+        return float(2.0 ** np.frexp(np.ptp(self.values))[1])
 
 
 Target = Labels | Amounts

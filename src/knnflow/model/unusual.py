@@ -6,7 +6,7 @@ import numpy as np
 
 from knnflow.config.threads import one_blas_thread
 from knnflow.model.cases import Bools, Cases, Floats, thinned
-from knnflow.model.conformal import reached_by
+from knnflow.model.conformal import lower_bound
 from knnflow.model.quantiles import Quantiles
 from knnflow.model.scaling import Scaler, fit_scaler
 from knnflow.neighbors.projection import project
@@ -21,8 +21,8 @@ _FAR_TOO_SMALL = 5  # Times less than the least that a column of positive values
 
 
 @dataclass(frozen=True)
-class Usual:
-    """What the training rows are like.
+class NoveltyDetector:
+    """What tells a case that is unlike the training rows.
 
     A case is unusual with a value beyond `lows` or `highs`, shape (columns,), or when its squared
     Mahalanobis distance, the squared length of its z-scores times `whitening`, is over `limit`.
@@ -34,14 +34,14 @@ class Usual:
     whitening: Floats
     limit: float
 
-    def excludes(self, values: Floats) -> Bools:
+    def is_unusual(self, values: Floats) -> Bools:
         points = project(self.scaler.apply(values), self.whitening)
         is_far = np.einsum("ij,ij->i", points, points) > self.limit
         return np.asarray(is_far | ((values < self.lows) | (values > self.highs)).any(axis=1))
 
 
 @one_blas_thread()
-def fit_usual(training: Cases) -> Usual:
+def fit_novelty_detector(training: Cases) -> NoveltyDetector:
     cases = replace(training, values=thinned(training.values, _ROWS))
     numbers = np.flatnonzero([column.categories is None for column in cases.columns])
     mixed = thinned(numbers if len(numbers) else np.arange(len(cases.columns)), _COLUMNS)
@@ -54,8 +54,8 @@ def fit_usual(training: Cases) -> Usual:
     leverages = (project(scores, whitening) ** 2).sum(axis=1) / len(scores)
     unfenced = (project(scaler.apply(cases.only(mixed).values), whitening) ** 2).sum(axis=1)
     left_out = unfenced / np.maximum(1 - leverages, 1e-9)  # As if the row had not been fitted.
-    limit = -reached_by(-left_out, 1 - UNUSUAL_RATE)
-    return Usual(*_ranges(training), scaler.reading(mixed), whitening, limit)
+    limit = -lower_bound(-left_out, 1 - UNUSUAL_RATE)
+    return NoveltyDetector(*_ranges(training), scaler.reading(mixed), whitening, limit)
 
 
 def _ranges(cases: Cases) -> tuple[Floats, Floats]:

@@ -24,7 +24,7 @@ from knnflow.neighbors.growing import (
     as_bins,
 )
 from knnflow.neighbors.threads import run_each
-from knnflow.neighbors.votes import Votes
+from knnflow.neighbors.votes import Votes, leaders
 
 _QUERIES_AT_ONCE = 2048  # They pass one tree after another, while each is in the processor's cache.
 
@@ -40,7 +40,8 @@ class ForestNeighbourhood:
         """As `Neighbourhood.vote`. A forest weighs its rows in one way only."""
         counted = self.shares[[self.ks.index(k) for k in ks]]
         shares = np.broadcast_to(counted, (len(weights), *counted.shape))
-        return Votes(shares, shares.argmax(axis=-1), np.zeros(shares.shape[:-1], bool))
+        leading = leaders(shares)
+        return Votes(shares, leading.argmax(axis=-1), leading.sum(axis=-1) > 1)
 
 
 class Forest:

@@ -11,6 +11,7 @@ import numpy as np
 from knnflow.errors import InputError, suggestion
 from knnflow.neighbors.compiling import Flags, Floats, Integers
 from knnflow.neighbors.counting import WEIGHTS, Rules, count_votes, new_count
+from knnflow.neighbors.distances import TIE
 from knnflow.neighbors.electorate import Electorate
 from knnflow.neighbors.search import Found
 
@@ -58,6 +59,11 @@ class Neighbourhood(NamedTuple):
         count = new_count(listed, electorate.classes + amounts)
         count_votes(found, electorate, rules, count, shares, winners, tied)
         return Votes(shares, winners, tied)
+
+
+def leaders(shares: Floats) -> Flags:
+    """Which classes, along the last axis, have the most votes within rounding."""
+    return np.asarray(shares >= shares.max(axis=-1, keepdims=True) * (1 - TIE))
 
 
 @functools.lru_cache(256)

@@ -108,7 +108,7 @@ class Explainer:
         places = np.flatnonzero(answers.answered)
         cases, answers = cases.take(places), answers.take(places)
         outputs, effects = self.outcome.outputs(answers), self.predictor.effects(cases)
-        for case, voters in enumerate(self.predictor.neighbours(cases, self.jobs)):
+        for case, voters in enumerate(self.predictor.neighbours(cases)):
             values, output = cases.values[case], outputs[case]
             own = effects[case, :, output]
             leading = _leading(own)

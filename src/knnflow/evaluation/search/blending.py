@@ -8,14 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knnflow.evaluation.search.criteria import SQUARED_ERRORS
+from knnflow.config.threads import one_blas_thread
 from knnflow.evaluation.search.grid import STEADY_SPACES
 from knnflow.evaluation.search.leaderboard import Leaderboard
 from knnflow.evaluation.search.polling import Poll
 from knnflow.model.cases import Floats
 from knnflow.model.recipe import Member, Recipe
 from knnflow.model.selection import is_learned
-from knnflow.model.targets import Target
 
 _LINEAR_SETUPS, _STEADY_CANDIDATES, _REFERENCE_CANDIDATES = 8, 16, 6
 _NOISY, _SHARP = 0.3, 0.6  # Shares of the outcomes' variance that the best candidate explains.
@@ -23,21 +22,18 @@ _PRIOR_WEIGHT, _PRIOR_SD = 0.2, 0.1
 _LEAST_WEIGHT = 0.02
 
 
+@one_blas_thread()
 def choose_members(
-    board: Leaderboard, polls: Sequence[Poll], truths: Sequence[Target], cases: int, most: int
+    board: Leaderboard, polls: Sequence[Poll], cases: int, most: int
 ) -> tuple[Member, ...]:
-    """Heaviest first. `truths` are each poll's held-out outcomes, of so many distinct `cases`."""
+    """Heaviest first. The polls have held out so many distinct `cases`."""
     pool = _pool(board) if most > 1 else [board.recipes[board.best]]
     chosen, weights = [0], np.ones(1)
     if len(pool) > 1:
-        gram, explained = _gram(pool, polls, truths)
+        gram, explained = _gram(pool, polls)
         sharpness = float(np.clip((explained - _NOISY) / (_SHARP - _NOISY), 0, 1))
         priors, costs = np.transpose([_expectations(recipe, pool, sharpness) for recipe in pool])
-        # A user who ranks by another score than squared error gets its winner in the panel.
-        start = [] if board.score in SQUARED_ERRORS else [0]
-        chosen, weights = _forward_selection(
-            gram, cases, _PRIOR_WEIGHT * priors, costs, start, most
-        )
+        chosen, weights = _forward_selection(gram, cases, _PRIOR_WEIGHT * priors, costs, most)
     weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
     weights /= weights.sum()
     order = np.argsort(-weights.round(9), kind="stable")[: np.count_nonzero(weights)]
@@ -71,15 +67,13 @@ def _expectations(recipe: Recipe, pool: list[Recipe], sharpness: float) -> tuple
     return sharpness * is_learned(recipe.space), 10 - 8 * sharpness
 
 
-def _gram(
-    pool: list[Recipe], polls: Sequence[Poll], truths: Sequence[Target]
-) -> tuple[Floats, float]:
+def _gram(pool: list[Recipe], polls: Sequence[Poll]) -> tuple[Floats, float]:
     """The mean products of the candidates' centred estimates, and lastly of the outcomes.
 
     An error in a probability counts for more where that is small, as it does in the likelihood.
     Also gives the share of the outcomes' variance that the first candidate explains.
     """
-    outcomes, count = [truth.matrix for truth in truths], sum(map(len, truths))
+    outcomes, count = [poll.truth.matrix for poll in polls], sum(len(poll.truth) for poll in polls)
     mean = sum(own.sum(axis=0) for own in outcomes) / count
     unit = max(np.abs(own - mean).max() for own in outcomes) or 1
     gram, missed, total = np.zeros((len(pool) + 1, len(pool) + 1)), 0.0, 1e-300
@@ -100,7 +94,7 @@ def _gram(
 
 
 def _forward_selection(
-    gram: Floats, cases: int, priors: Floats, costs: Floats, chosen: list[int], most: int
+    gram: Floats, cases: int, priors: Floats, costs: Floats, most: int
 ) -> tuple[list[int], Floats]:
     """The chosen candidates and their weights, each under a normal prior."""
     products, pulls, total = gram[:-1, :-1], gram[-1, :-1], gram[-1, -1]
@@ -108,7 +102,7 @@ def _forward_selection(
     noise = max(total - best_alone, 1e-4 * total, 1e-300) / cases
     products = products / noise + np.eye(len(pulls)) / _PRIOR_SD**2
     pulls = pulls / noise + priors / _PRIOR_SD**2
-    weights, explained = np.ones(len(chosen)), sum(pulls[c] ** 2 / products[c, c] for c in chosen)
+    chosen, weights, explained = list[int](), np.ones(1), 0.0
     while len(chosen) < min(most, len(pulls)):
         panels = np.array([[*chosen, other] for other in range(len(pulls)) if other not in chosen])
         systems = products[panels[:, :, None], panels[:, None]]
@@ -119,4 +113,4 @@ def _forward_selection(
         if gains[best] <= (0 if chosen else -np.inf):
             break
         chosen, weights, explained = panels[best].tolist(), trials[best], fits[best]
-    return (chosen, weights) if chosen else ([0], np.ones(1))
+    return chosen or [0], weights

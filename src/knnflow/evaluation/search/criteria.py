@@ -73,7 +73,9 @@ _OF_AMOUNTS: dict[Score | None, Callable[[Floats, Amounts], Floats]] = {
     "r2": r2,
 }
 
-SQUARED_ERRORS = ("brier", "rmse", "r2")
+OF_CALLS = ("accuracy", "balanced_accuracy", "f1")
+"""The scores that count right and wrong calls, and ignore the probabilities."""
+
 LOSSES = ("brier", "rmse", "mae")
 """The scores that are negated here."""
 

@@ -73,7 +73,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Grid:
-    """Setups that share a scaler, a space or a search stand next to each other."""
+    """All candidates. Setups that share a scaler, a space or a search stand together."""
 
     setups: tuple[Setup, ...]
     search: Search

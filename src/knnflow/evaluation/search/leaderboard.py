@@ -33,16 +33,21 @@ class Leaderboard:
                 f"No fold holds the outcomes that {score} needs. Use fewer folds or another score."
             )
 
+    @cached_property
+    def standings(self) -> Floats:
+        """The scores without their unit, so that one tolerance can say which of them tie."""
+        return np.asarray(self.scores / (np.nanmax(np.abs(self.scores)) or 1))
+
     @property
     def best(self) -> int:
         """The place of the winner: the simplest of those that only rounding sets apart."""
-        leaders = np.flatnonzero(self.scores >= np.nanmax(self.scores) - 1e-12)
+        leaders = np.flatnonzero(self.standings >= np.nanmax(self.standings) - 1e-12)
         return int(min(leaders, key=lambda place: _complexity(self.recipes[place])))
 
     @cached_property
     def order(self) -> Ints:
         """The places of the recipes, best first."""
-        best, rounded = self.best, np.round(self.scores, 12).tolist()
+        best, rounded = self.best, np.round(self.standings, 12).tolist()
         keys = [(i != best, -rounded[i], _complexity(r)) for i, r in enumerate(self.recipes)]
         return np.array(sorted(range(len(keys)), key=keys.__getitem__))
 

@@ -32,12 +32,13 @@ class Poll:
     """The neighbours that one fold's held-out rows have under each setup.
 
     They take less room than every candidate's votes, which can be counted from them again.
-    `target` is that of the training rows, and `tally` has the shape (recipes, 1 + terms):
+    `target` is that of the training rows, and `truth` that of the held-out ones. `tally` holds
     each candidate's accuracy, then the terms of the score that ranks it.
     """
 
     hoods: dict[View, Hoods]
     target: Target
+    truth: Target
     vote_ties: VoteTies
     tally: Floats
 
@@ -49,7 +50,7 @@ class Poll:
         for (view, distance, weights), own in alike.items():
             votes = self.hoods[view][distance].vote([recipe.k for recipe in own], [weights])
             yield from zip(
-                own, self.target.read(votes.shares[0])[..., : self.target.outputs], strict=True
+                own, self.target.ballots(votes.shares[0])[..., : self.target.outputs], strict=True
             )
 
     def ballots(self, members: Sequence[Member]) -> Ballots:
@@ -70,7 +71,7 @@ def poll(sample: Sample, fold: Fold, grid: Grid, jobs: int) -> Poll:
         if id(hood := hoods[setup.view][setup.distance]) not in tallies:
             tallies[id(hood)] = _tally(hood, setup, target, truth, grid)
     tally = np.concatenate([tallies[id(hoods[s.view][s.distance])] for s in grid.setups])
-    return Poll(hoods, target, grid.search.vote_ties, tally)
+    return Poll(hoods, target, truth, grid.search.vote_ties, tally)
 
 
 def _neighbourhoods(
@@ -86,11 +87,12 @@ def _neighbourhoods(
         fitter = SpaceFitter(
             scalers[scaling], scaled[train], selected.columns, target, SEARCH_TREES
         )
-        for view, setups in itertools.groupby(alike, lambda setup: setup.view):
-            read = selection.read_by([view])
-            if (key := (view.space, len(read))) not in found:  # Two minimums may keep the same.
+        for view, group in itertools.groupby(alike, lambda setup: setup.view):
+            read, setups = selection.read_by([view]), list(group)
+            # Two minimums often keep the same columns.
+            if (key := (view.space, len(read), *(s.distance for s in setups))) not in found:
                 space = fitter.fit(view.space, read, jobs)
-                found[key] = _search(space, space.apply(scaled), target, list(setups), jobs)
+                found[key] = _search(space, space.apply(scaled), target, setups, jobs)
             yield view, found[key]
 
 
@@ -120,7 +122,7 @@ def _tally(
     for start in range(0, len(setup.ks), step):
         ks = setup.ks[start : start + step]
         votes = hood.vote(ks, weights, grid.search.vote_ties)
-        estimates = target.read(votes.shares)[..., : truth.outputs].reshape(
+        estimates = target.ballots(votes.shares)[..., : truth.outputs].reshape(
             -1, cases, truth.outputs
         )
         terms = criteria(grid.search.score, estimates, votes.winners.reshape(-1, cases), truth)

@@ -6,7 +6,7 @@ import numpy as np
 
 from knnflow.config.threads import one_blas_thread
 from knnflow.evaluation.folds import Fold, first_pass, share_of, split, stratified_share
-from knnflow.evaluation.plan import SCREENING_ROWS, SHORTLIST, Plan
+from knnflow.evaluation.plan import COSTLY_ROWS, MEMBERS, SCREENING_ROWS, SHORTLIST, Plan
 from knnflow.evaluation.sample import Sample
 from knnflow.evaluation.search.blending import choose_members
 from knnflow.evaluation.search.grid import STEADY_SPACES, Grid
@@ -47,13 +47,12 @@ def tune(sample: Sample, plan: Plan, workers: Workers, folds: list[Fold] | None 
     folds = folds or plan.search_folds(sample)
     grid, screening = Grid.of(plan.search), None
     if plan.screens:
-        screening = _compare(sample, _screening_folds(sample, plan), grid.linear, workers)[0]
-        grid = _shortlist(grid, screening)
+        screening, grid = _screen(sample, plan, grid, workers)
     leaderboard, polls = _compare(sample, folds, grid, workers)
-    once, truths = first_pass(folds), [sample.target.take(fold.test) for fold in folds]
+    once = first_pass(folds)
     truth = sample.target.take(np.concatenate([fold.test for fold in once]))
     with one_blas_thread():
-        members = choose_members(leaderboard, polls, truths, len(truth), plan.search.members)
+        members = choose_members(leaderboard, polls, len(truth), plan.search.members or 1)
         ballots = Ballots.joined([each.ballots(members) for each in polls[: len(once)]])
         rule = fit_rule(ballots, truth, sample.target, plan.policy)
     return Tuning(leaderboard, screening, members, rule)
@@ -78,13 +77,21 @@ def _compare(
     return Leaderboard(grid.recipes, grid.search.score, [each.tally for each in polls]), polls
 
 
-def _screening_folds(sample: Sample, plan: Plan) -> list[Fold]:
+def _screen(sample: Sample, plan: Plan, grid: Grid, workers: Workers) -> tuple[Leaderboard, Grid]:
+    """Try the linear spaces on a sample, and keep their best searches beside the steady spaces.
+
+    On a very large table they cost more than all else, so they must first earn a place in the
+    sample's panel.
+    """
     share = min(share_of(sample.target, SCREENING_ROWS), 2 * SCREENING_ROWS / len(sample))
     rows = stratified_share(sample.target.strata, share)
-    return [fold.within(rows) for fold in split(sample.take(rows), plan.count, 1, plan.seed)]
-
-
-def _shortlist(grid: Grid, screening: Leaderboard) -> Grid:
-    best = [recipe.search for recipe in screening.search_leaders[:SHORTLIST]]
+    folds = [fold.within(rows) for fold in split(sample.take(rows), plan.count, 1, plan.seed)]
+    is_costly = len(sample) > COSTLY_ROWS
+    board, polls = _compare(sample, folds, grid if is_costly else grid.linear, workers)
+    best = [r.search for r in board.search_leaders if r.space not in STEADY_SPACES][:SHORTLIST]
+    if is_costly and all(
+        m.space in STEADY_SPACES for m in choose_members(board, polls, len(rows), MEMBERS)
+    ):
+        best = []
     kept = (s for s in grid.setups if s.search in best or s.view.space in STEADY_SPACES)
-    return replace(grid, setups=tuple(kept))
+    return board, replace(grid, setups=tuple(kept))

@@ -57,7 +57,7 @@ class _Predictor(Predictor):
     def members(self) -> tuple[Member, ...]:
         return self.winner.members
 
-    def neighbours(self, cases: Cases, jobs: int = 1) -> Iterator[Neighbours]:
+    def neighbours(self, cases: Cases) -> Iterator[Neighbours]:
         return self.winner.neighbours(cases.values)
 
 
