@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from knnflow.config.threads import one_blas_thread
-from knnflow.model.additive import fit_effects
+from knnflow.model.additive import bin_rows, fit_effects
 from knnflow.model.cases import Cases, Floats
 from knnflow.model.recipe import View
 from knnflow.model.scaling import fit_knots
