@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from knnflow.prediction.model import Model, load
     from knnflow.store.summary import RunSummary
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "KNNClassifier",
