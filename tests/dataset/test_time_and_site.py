@@ -51,3 +51,8 @@ def test_subgroups_are_spelt_one_way_and_numbers_are_cut_into_quarters(with_colu
     bands, sizes = np.unique(table.subgroups["age"], return_counts=True)
     assert (len(bands), len(table.subgroups)) == (4, 3)
     assert sizes.min() >= 7
+
+
+def test_bands_of_large_numbers_are_written_out(with_column):
+    table = with_column("count", np.linspace(100_000, 4_000_000, 40), subgroup="count")
+    assert table.subgroups["count"][0] == "up to 1000000"

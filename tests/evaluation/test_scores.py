@@ -14,6 +14,7 @@ from knnflow.evaluation.scores.outcomes import Outcomes
 from knnflow.evaluation.scores.summary import Estimate
 from knnflow.model.answers import AmountAnswers, ClassAnswers
 from knnflow.model.targets import Amounts, Labels
+from knnflow.report.wording import findings
 from tests.tables import labels_of
 
 
@@ -299,3 +300,11 @@ def test_outcomes_that_vary_less_are_no_loss_of_discrimination():
     )
     assert clear_changes(wide, narrow) == []
     assert "Discrimination" in clear_changes(wide, blind)[0]
+
+
+def test_a_case_without_an_answer_is_not_told_as_a_false_alarm():
+    events, risks = np.arange(10) < 4, np.array([0.9] * 5 + [0.1] * 5)
+    outcomes = risk_outcomes(events, risks)
+    outcomes = replace(outcomes, answers=outcomes.answers.withheld(np.arange(10) >= 8))
+    *_, calls = findings(measure(outcomes))
+    assert "false alarm for 1 of the 6 others" in calls

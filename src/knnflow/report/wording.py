@@ -111,10 +111,12 @@ def findings(performance: Performance) -> Iterator[str]:
                 f"It expected {percent(performance.expected)} of the cases to be positive, "
                 f"and {percent(performance.observed.value)} were."
             )
-        (found, positives), (cleared, others) = counts["sensitivity"], counts["specificity"]
+        (found, positives), (_, others) = counts["sensitivity"], counts["specificity"]
+        place = list(performance.classes).index(performance.positive)
+        alarms = sum(row[place] for row in performance.confusion) - found
         yield (
             f"It found {found:,} of the {positives:,} positive cases, and raised a false alarm "
-            f"for {others - cleared:,} of the {others:,} others."
+            f"for {alarms:,} of the {others:,} others."
         )
 
 

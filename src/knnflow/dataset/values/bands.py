@@ -28,6 +28,7 @@ def _banded(values: Floats) -> Texts:
     cuts = np.unique(np.nanquantile(values, shares, method="lower"))
     if len(rounded := np.unique([float(f"{cut:.2g}") for cut in cuts])) == len(cuts):
         cuts = rounded
-    inner = (f"over {low:g} to {high:g}" for low, high in pairwise(cuts))
-    labels = np.array([f"up to {cuts[0]:g}", *inner, f"over {cuts[-1]:g}", ""], dtype=object)
+    ends = [np.format_float_positional(cut, 6, fractional=False, trim="-") for cut in cuts]
+    inner = (f"over {low} to {high}" for low, high in pairwise(ends))
+    labels = np.array([f"up to {ends[0]}", *inner, f"over {ends[-1]}", ""], dtype=object)
     return labels[np.where(np.isnan(values), -1, cuts.searchsorted(values))]
