@@ -80,7 +80,7 @@ def patient_names(column: RawColumn, form: PatientForm) -> RawColumn:
     return {"value": lambda: column, "stem": column.stems, "run": column.filled_down}[form]()
 
 
-def as_written(column: RawColumn, spec: ColumnSpec, places: Places) -> tuple[Column, Floats]:
+def for_rules(column: RawColumn, spec: ColumnSpec, places: Places) -> tuple[Column, Floats]:
     """A column of any role as a rule sees it, with no value lost for being unknown."""
     if spec.type == "number":
         return Column(spec.name), decode(column, spec, places).values

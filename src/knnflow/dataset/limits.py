@@ -7,6 +7,8 @@ from knnflow.errors import InputError
 
 @dataclass(frozen=True)
 class Limit:
+    """The `most` that is allowed of something, and what to do about a table that has more."""
+
     most: int
     what: str
     remedy: str

@@ -165,9 +165,8 @@ def _examine(sources: Sequence[Source], settings: TableSettings, recall: Recall 
     draft, left_out = drafted(whole.where(labelled)), {NO_LABEL: ~labelled}
     if precedent.forgotten and (ids := _all_ids(draft, precedent.forgotten_by)):
         left_out[FORGOTTEN] = precedent.forgotten(ids)
-        draft = (
-            drafted(draft.raw.where(~left_out[FORGOTTEN])) if left_out[FORGOTTEN].any() else draft
-        )
+        if left_out[FORGOTTEN].any():
+            draft = drafted(draft.raw.where(~left_out[FORGOTTEN]))
     repeats = find_repeats(draft)
     left_out |= {EXPORTED_AGAIN: repeats.unchanged, CORRECTED: repeats.corrected}
     if (replaced := repeats.unchanged | repeats.corrected).any():
@@ -193,10 +192,8 @@ def _labelled(raw: RawTable, choices: Choices, earlier: TableSpec | None) -> Boo
     """A word among amounts counts as a label, so that it is reported and not passed over."""
     if choices.target is None:
         return np.ones(len(raw), dtype=np.bool_)
-    column, spec = (
-        raw.columns[choices.target],
-        ColumnInference(raw, choices, earlier).target(choices.target),
-    )
+    column = raw.columns[choices.target]
+    spec = ColumnInference(raw, choices, earlier).target(choices.target)
     labelled = np.zeros(len(raw), dtype=np.bool_)
     if spec.type != "empty":
         labelled = ~np.isnan(decode(column, spec, raw.places).values)

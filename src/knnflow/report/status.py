@@ -15,6 +15,8 @@ _HOW = {
 
 @dataclass(frozen=True)
 class Status:
+    """The banner at the top of a run's report."""
+
     kind: Literal["live", "held", "past"]
     headline: str
     detail: str = ""

@@ -99,12 +99,8 @@ def _on_target(draft: Draft) -> Iterator[str]:
 
 
 def _on_dropped(draft: Draft) -> Iterator[str]:
-    dropped = [
-        c
-        for c in draft.spec.columns
-        if c.role in ("dropped", "group") and c.reason not in ("", ASKED)
-    ]
-    dropped = [column for column in dropped if column.name not in draft.stranded]
+    unused = [column for column in draft.spec.columns if column.role in ("dropped", "group")]
+    dropped = [c for c in unused if c.reason not in ("", ASKED) and c.name not in draft.stranded]
     for reason in dict.fromkeys(column.reason for column in dropped):
         names = _names(column for column in dropped if column.reason == reason)
         verb = "Dropped" if reason in (CONSTANT, EMPTY) else "Not a feature"
@@ -155,13 +151,11 @@ def _on_wild_cells(draft: Draft) -> Iterator[str]:
     ends = np.clip([outer, known - 1 - outer], 0, len(ordered) - 1)
     low, high = np.take_along_axis(ordered, ends, axis=0)
     reach = np.where((known >= 20) & (high > low), _WILD * (high - low), np.inf)
-    too_low, too_high = np.fmin.reduce(values) < low - reach, np.fmax.reduce(values) > high + reach
-    places = np.flatnonzero(too_low | too_high)
+    lowest, highest = low - reach, high + reach
+    places = np.flatnonzero((np.fmin.reduce(values) < lowest) | (np.fmax.reduce(values) > highest))
     found = []
     for place in places[:_WILD_COLUMNS_NAMED]:
-        wild = (
-            np.abs(values[:, place] - (low + high)[place] / 2) > (reach + (high - low) / 2)[place]
-        )
+        wild = (values[:, place] < lowest[place]) | (values[:, place] > highest[place])
         found.append(f"{draft.cases.columns[place].name!r} in {draft.raw.places.listed(wild)}")
     if found:
         more = f"; and in {len(places) - len(found):,} more columns" * (len(places) > len(found))

@@ -8,7 +8,7 @@ import numpy as np
 from knnflow.config.settings import Rule
 from knnflow.dataset import limits
 from knnflow.dataset.checks import schema
-from knnflow.dataset.decode import as_written
+from knnflow.dataset.decode import for_rules
 from knnflow.dataset.draft import Draft
 from knnflow.dataset.inference.target import MOST_GRADES, positive_class
 from knnflow.dataset.problems import quoted
@@ -22,7 +22,7 @@ def validate(draft: Draft) -> tuple[dict[str, Any], list[str]]:
     """The table's pandera schema, and every problem."""
     raw, spec = draft.raw, draft.spec
     rules = _declared_rules(draft) | draft.choices.rules
-    ruled = dict(as_written(raw.columns[name], spec[name], raw.places) for name in rules)
+    ruled = dict(for_rules(raw.columns[name], spec[name], raw.places) for name in rules)
     problems = [*raw.problems, *_target_problems(draft), *_column_problems(draft)]
     for failure in schema.failures(ruled, rules) if rules else ():
         is_users = failure.column in draft.choices.rules
@@ -94,17 +94,12 @@ def _column_problems(draft: Draft) -> Iterator[str]:
     raw, spec = draft.raw, draft.spec
     for column in spec.features:
         yield from draft.decoded[column.name].problems
-        if (
-            column.categories is not None
-            and not 0 < len(column.categories) <= limits.CATEGORIES.most
-        ):
+        # Far past the limit, no categories were listed.
+        if column.categories == () or len(column.categories or ()) > limits.CATEGORIES.most:
             yield limits.CATEGORIES.complaint(f"Column {column.name!r}")
+    needed = {*draft.decoded, draft.choices.group, spec.time_column, spec.site_column}
     for name, sources in raw.absent.items():
-        if name in draft.decoded or name in (
-            draft.choices.group,
-            spec.time_column,
-            spec.site_column,
-        ):
+        if name in needed:
             drop = ", or leave the column out with --drop" if spec[name].role == "feature" else ""
             yield (
                 f"Column {name!r} is not in {listing(sources, 3)}. If it was renamed, say so in "

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from knnflow.dataset.formats.heading import Heading, as_written
+from knnflow.dataset.formats.heading import Heading, without_number
 from knnflow.dataset.formats.sheet import Block, joined
 from knnflow.dataset.values.cells import NO_NUMBER, as_text, bools, matches, spell
 from knnflow.dataset.values.numbers import NUMBER, is_number
@@ -51,10 +51,10 @@ def _without_header_repeats(block: Block, heading: Heading) -> Block:
     words = [p for p, name in enumerate(heading.names) if name and not is_number(name)]
     if not words:
         return block
-    last_name = as_written(heading.names[words[-1]]).lower()
+    last_name = without_number(heading.names[words[-1]]).lower()
     repeats = bools(pc.equal(pc.utf8_lower(as_text(block.cells[words[-1]])), last_name)).copy()
     for row in np.flatnonzero(repeats):
-        pairs = zip(_row(block, int(row)), map(as_written, heading.names), strict=True)
+        pairs = zip(_row(block, int(row)), map(without_number, heading.names), strict=True)
         repeats[row] = all(key(cell) == key(name) for cell, name in pairs)
     return block.where(~repeats, "Skipped rows that repeat the header.")
 

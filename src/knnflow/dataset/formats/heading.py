@@ -79,7 +79,7 @@ def heading_of(labels: Sequence[object], name: str) -> Heading:
     return Heading(tuple(names), len(names), notes=(note,) if changed else ())
 
 
-def as_written(name: str) -> str:
+def without_number(name: str) -> str:
     """A name without the number that `heading_of` gave it."""
     return re.sub(r" \(\d+ of \d+\)$", "", name)
 

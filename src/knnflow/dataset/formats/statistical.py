@@ -20,7 +20,7 @@ from knnflow.dataset.values.cells import spell
 from knnflow.dataset.values.spelling import places_among
 from knnflow.errors import InputError, cell, listing
 
-Labels = Mapping[str, str]
+ValueLabels = Mapping[str, str]
 """What each of a column's codes stands for."""
 
 _READERS: dict[Format, tuple[str, Callable[..., tuple[pd.DataFrame, Any]]]] = {
@@ -64,7 +64,7 @@ def read_statistical(
     return replace(read_frame(frame, name), notes=notes, value_labels=labels)
 
 
-def _stands_for_labels(codes: set[str], labels: Labels, trained: ColumnSpec | None) -> bool:
+def _stands_for_labels(codes: set[str], labels: ValueLabels, trained: ColumnSpec | None) -> bool:
     """A column stays as it was trained on, whichever of its codes these rows happen to hold."""
     if trained and trained.categories:
         return any(place is not None for place in places_among(labels.values(), trained.categories))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from knnflow.dataset.inference.identifiers import is_measure_name, is_whole
-from knnflow.dataset.inference.witnesses import Resemblance, Witnesses
+from knnflow.dataset.inference.resemblance import RankedRows, Resemblance
 from knnflow.dataset.raw.table import RawTable
 from knnflow.dataset.spec import ASKED, ColumnSpec, PatientForm, TableSpec
 from knnflow.dataset.values.column import RawColumn
@@ -28,8 +28,8 @@ class Candidate:
     form: PatientForm
     codes: Floats
 
-    def resemblance(self, witnesses: Witnesses) -> Resemblance:
-        return witnesses.resemblance(self.spec.name, self.codes[witnesses.rows])
+    def resemblance(self, ranked: RankedRows) -> Resemblance:
+        return ranked.resemblance(self.spec.name, self.codes[ranked.rows])
 
     @property
     def is_numbering(self) -> bool:
@@ -60,7 +60,7 @@ class Candidate:
 
 
 def candidates_in(
-    raw: RawTable, spec: TableSpec, known: Mapping[str, PatientForm], witnesses: Witnesses
+    raw: RawTable, spec: TableSpec, known: Mapping[str, PatientForm], ranked: RankedRows
 ) -> list[Candidate]:
     fractions, wholes, others = list[Candidate](), list[Candidate](), list[Candidate]()
     for column in spec.columns:
@@ -73,8 +73,8 @@ def candidates_in(
             if known.get(column.name) != form:
                 kind.append(Candidate(column, cells, form, codes))
     for numbers, most in ((wholes, _MOST_WHOLE), (fractions, _MOST_FRACTIONAL)):
-        others += [numbers[p] for p in witnesses.most_promising([c.codes for c in numbers], most)]
-    return [candidate for candidate in others if _repeats(candidate.codes[witnesses.rows])]
+        others += [numbers[p] for p in ranked.most_promising([c.codes for c in numbers], most)]
+    return [candidate for candidate in others if _repeats(candidate.codes[ranked.rows])]
 
 
 def _forms(

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from knnflow.config.settings import Rule, TableSettings
-from knnflow.dataset.formats.heading import as_written
+from knnflow.dataset.formats.heading import without_number
 from knnflow.dataset.raw.naming import markers_by_column
 from knnflow.dataset.raw.table import RawTable
 from knnflow.dataset.spec import Role
@@ -34,7 +34,7 @@ def choices_of(settings: TableSettings, raw: RawTable) -> Choices:
 
     namesakes: dict[str, list[str]] = {}
     for name in raw.columns if settings.drop else ():
-        namesakes.setdefault(key(as_written(name)), []).append(name)
+        namesakes.setdefault(key(without_number(name)), []).append(name)
     dropped = (namesakes.get(key(name)) or each([name], "--drop") for name in settings.drop)
     roles: dict[str, Role] = {name: "dropped" for names in dropped for name in names}
     given: dict[Role, str | None] = {

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnflow.dataset.inference.witnesses import Witnesses
+from knnflow.dataset.inference.resemblance import RankedRows
 from knnflow.model.cases import Floats, Ints
 
 _PROBES, _MOST_COPIES, _ROWS_BEYOND = 300, 60, 3
@@ -38,9 +38,9 @@ class Copying:
     most: int
 
 
-def find_copying(witnesses: Witnesses) -> Copying | None:
+def find_copying(ranked: RankedRows) -> Copying | None:
     """Try all rows, then the half with the clearest gaps, and so on, since few may have copies."""
-    points = _points(witnesses)
+    points = _points(ranked)
     if len(points) < _FEWEST_ROWS or points.shape[1] < 2:
         return None
     probes = np.arange(min(_PROBES, len(points)))
@@ -48,7 +48,7 @@ def find_copying(witnesses: Witnesses) -> Copying | None:
     copies, gaps = _widest_gaps(distances[:, : 1 - _ROWS_BEYOND])
     beyond = np.take_along_axis(rows, copies[:, None] + np.arange(_ROWS_BEYOND), axis=1)
     others = rows[:, 0], *beyond.T, np.roll(probes, 1)
-    inside, *outside, strangers = (_outcome_gaps(witnesses, probes, each) for each in others)
+    inside, *outside, strangers = (_outcome_gaps(ranked, probes, each) for each in others)
     pairs = np.minimum(probes, rows[:, 0]) * len(points) + np.maximum(probes, rows[:, 0])
     chosen = np.argsort(gaps, kind="stable")
     while len(chosen) >= _FEWEST_PROBES:
@@ -62,24 +62,24 @@ def find_copying(witnesses: Witnesses) -> Copying | None:
     return None
 
 
-def are_pasted(witnesses: Witnesses) -> bool:
+def are_pasted(ranked: RankedRows) -> bool:
     """Whether equal rows are copies, as after oversampling, though the columns are coarse."""
-    order = np.argsort(witnesses.keys, kind="stable")
-    _, firsts, counts = np.unique(witnesses.keys[order], return_index=True, return_counts=True)
-    probes, distinct = np.flatnonzero(counts > 1)[:_PROBES], witnesses.without_repeats()
+    order = np.argsort(ranked.keys, kind="stable")
+    _, firsts, counts = np.unique(ranked.keys[order], return_index=True, return_counts=True)
+    probes, distinct = np.flatnonzero(counts > 1)[:_PROBES], ranked.without_repeats()
     # Yes/no answers may fix the outcome, but a step in one measurement cannot.
     if len(probes) < _FEWEST_PROBES or not any(
         len(np.unique(c)) > _MEASURED_VALUES for c in distinct.values.T[:-1]
     ):
         return False
     nearest = _nearest_to_probes(_points(distinct), probes, _ROWS_BEYOND)[1]
-    inside = _outcome_gaps(witnesses, order[firsts[probes]], order[firsts[probes] + 1])
+    inside = _outcome_gaps(ranked, order[firsts[probes]], order[firsts[probes] + 1])
     outside = np.array([_outcome_gaps(distinct, probes, each) for each in nearest.T])
     strangers = _outcome_gaps(distinct, probes, (probes + 1) % len(distinct.rows))
     return _share_outcomes(inside, outside, strangers, len(probes), _SHARED_BY_EQUALS)
 
 
-def copy_links(everyone: Witnesses, copying: Copying) -> tuple[Ints, Ints]:
+def copy_links(everyone: RankedRows, copying: Copying) -> tuple[Ints, Ints]:
     """Pairs of the table's rows that are copies of each other."""
     from knnflow.neighbors import Index  # Few tables get here, and the import is slow.
 
@@ -102,13 +102,13 @@ def _share_outcomes(
     return bool(is_shared and far > _STILL_UNCERTAIN * strangers.mean())
 
 
-def _outcome_gaps(witnesses: Witnesses, one: Ints, other: Ints) -> Floats:
-    return np.asarray(np.nan_to_num(witnesses.gaps(one, other, slice(-1, None))[:, 0]))
+def _outcome_gaps(ranked: RankedRows, one: Ints, other: Ints) -> Floats:
+    return np.asarray(np.nan_to_num(ranked.gaps(one, other, slice(-1, None))[:, 0]))
 
 
-def _points(witnesses: Witnesses) -> Floats:
+def _points(ranked: RankedRows) -> Floats:
     """Ranks crowd a column's tails together, so they are drawn out again, as log odds."""
-    ranks = 0.02 + 0.96 * np.nan_to_num(witnesses.values[:, :-1], nan=0.5)
+    ranks = 0.02 + 0.96 * np.nan_to_num(ranked.values[:, :-1], nan=0.5)
     return np.log(ranks / (1 - ranks))
 
 

@@ -14,7 +14,7 @@ from knnflow.dataset.inference.candidates import (
     candidates_in,
 )
 from knnflow.dataset.inference.near_copies import are_pasted, copy_links, find_copying
-from knnflow.dataset.inference.witnesses import MOST_WITNESSES, Resemblance, Witnesses
+from knnflow.dataset.inference.resemblance import MOST_COMPARED_COLUMNS, RankedRows, Resemblance
 from knnflow.dataset.linking import components, linked
 from knnflow.dataset.raw.table import RawTable
 from knnflow.dataset.spec import PatientForm, TableSpec
@@ -79,28 +79,25 @@ def find_patients(raw: RawTable, spec: TableSpec, known: Mapping[str, PatientFor
         patients.join(raw.columns[name], form)
     if not spec.target or not spec.features or len(raw) < FEWEST_PATIENTS + FEWEST_REPEATS:
         return patients
-    columns, categories = _witness_columns(raw, spec)
-    witnesses = Witnesses.of(columns, categories)
-    sure = math.sqrt(2 * math.log(len(spec.columns) / _FALSE_ALARMS))
-    suspects = _suspects(candidates_in(raw, spec, known, witnesses), witnesses, sure)
+    columns, categories = _compared_columns(raw, spec)
+    ranked = RankedRows.of(columns, categories)
+    sure = math.sqrt(2 * math.log(len(spec.columns) / _FALSE_ALARMS))  # A z that no noise reaches.
+    suspects = _suspects(candidates_in(raw, spec, known, ranked), ranked, sure)
     for suspect in suspects:
-        if _is_id(suspect, patients, witnesses, sure):
+        if _is_id(suspect, patients, ranked, sure):
             patients.join(suspect.column, suspect.form)
             patients.ids.add(suspect.spec.name)
-    if are_pasted(witnesses.one_of_each(patients.groups)):
-        everyone, equal = (
-            Witnesses.of(columns, categories, everyone=True),
-            np.empty(len(raw), np.int64),
-        )
+    if are_pasted(ranked.one_of_each(patients.groups)):
+        everyone = RankedRows.of(columns, categories, everyone=True)
+        equal = np.empty(len(raw), np.int64)
         equal[everyone.rows] = np.unique(everyone.keys, return_inverse=True)[1]
         patients.copies = patients.join_copies(equal)
-    if copying := find_copying(witnesses.one_of_each(patients.groups).without_repeats()):
-        everyone = Witnesses.of(columns, categories, everyone=True).one_of_each(patients.groups)
-        patients.near_copies = patients.join_copies(
-            components(len(raw), *copy_links(everyone, copying))
-        )
+    if copying := find_copying(ranked.one_of_each(patients.groups).without_repeats()):
+        everyone = RankedRows.of(columns, categories, everyone=True).one_of_each(patients.groups)
+        near = components(len(raw), *copy_links(everyone, copying))
+        patients.near_copies = patients.join_copies(near)
     for suspect in suspects:
-        found = suspect.resemblance(witnesses.one_of_each(patients.groups).without_repeats())
+        found = suspect.resemblance(ranked.one_of_each(patients.groups).without_repeats())
         # A date that shows patients is a birthday, or an id that only looks like a date.
         belongs_to_patient = _shows_patients if suspect.spec.type == "date" else _is_own_measurement
         if belongs_to_patient(found, sure):
@@ -108,22 +105,22 @@ def find_patients(raw: RawTable, spec: TableSpec, known: Mapping[str, PatientFor
     return patients
 
 
-def _witness_columns(raw: RawTable, spec: TableSpec) -> tuple[dict[str, Floats], list[bool]]:
+def _compared_columns(raw: RawTable, spec: TableSpec) -> tuple[dict[str, Floats], list[bool]]:
     features = sorted(spec.features, key=lambda column: key(column.name))
-    places = thinned(np.arange(len(features)), MOST_WITNESSES)
+    places = thinned(np.arange(len(features)), MOST_COMPARED_COLUMNS)
     chosen = [*(features[place] for place in places), spec[spec.target]]
     values = {c.name: decode(raw.columns[c.name], c, raw.places).values for c in chosen}
     return values, [column.categories is not None for column in chosen]
 
 
-def _suspects(candidates: list[Candidate], witnesses: Witnesses, sure: float) -> list[Candidate]:
+def _suspects(candidates: list[Candidate], ranked: RankedRows, sure: float) -> list[Candidate]:
     """Those whose equal values show patients, the one that explains the most first."""
-    ranked = [
+    entries = [
         (-found.explained * (_FORM_BONUS if c.is_numbering else 1), key(c.spec.name), c.form, c)
         for c in candidates
-        if _shows_patients(found := c.resemblance(witnesses), sure)
+        if _shows_patients(found := c.resemblance(ranked), sure)
     ]
-    return [entry[-1] for entry in sorted(ranked, key=lambda entry: entry[:-1])]
+    return [entry[-1] for entry in sorted(entries, key=lambda entry: entry[:-1])]
 
 
 def _shows_patients(found: Resemblance, sure: float) -> bool:
@@ -141,16 +138,16 @@ def _shows_patients(found: Resemblance, sure: float) -> bool:
     return found.typical_ratio < (_SOMEWHAT_ALIKE if has_like_outcome else _ALIKE)
 
 
-def _is_id(suspect: Candidate, patients: Patients, witnesses: Witnesses, sure: float) -> bool:
+def _is_id(suspect: Candidate, patients: Patients, ranked: RankedRows, sure: float) -> bool:
     if suspect.spec.name in patients.ids:
         return False
     if suspect.is_numbering:
-        apart = suspect.resemblance(witnesses.one_of_each(patients.groups))
+        apart = suspect.resemblance(ranked.one_of_each(patients.groups))
         is_second_name = apart.rows_per_value < 1.05 and suspect.form == "value"
         return is_second_name or _shows_patients(apart, sure)
     # Only for want of a better one, and not because whole rows were pasted twice.
     if patients.are_all_apart and suspect.is_scattered:
-        return _shows_patients(suspect.resemblance(witnesses.without_repeats()), sure)
+        return _shows_patients(suspect.resemblance(ranked.without_repeats()), sure)
     return False
 
 

@@ -11,7 +11,7 @@ from pandas.util import hash_array
 
 from knnflow.model.cases import Bools, Floats, Ints, thinned
 
-MOST_WITNESSES = 40
+MOST_COMPARED_COLUMNS = 40
 
 _FEWEST_ROWS, _ROWS_PER_ROOT = 3000, 14
 """Of n rows, 14 times the root of n hold 100 patients' pairs, if each patient has two rows."""
@@ -21,26 +21,26 @@ _SMALLEST_USUAL_GAP = 0.2
 
 
 @dataclass(frozen=True)
-class Likeness:
+class GapRatio:
     """How far pairs of rows differ, as a `ratio` to other pairs, and how surely it is below 1."""
 
     ratio: float
     z: float
 
     @staticmethod
-    def of(gaps: Floats, others: Floats) -> "Likeness":
+    def of(gaps: Floats, others: Floats) -> "GapRatio":
         if min(len(gaps), len(others)) < 2 or not others.any():
-            return Likeness(1.0, 0.0)
+            return GapRatio(1.0, 0.0)
         error = np.append(gaps, others).std() * math.sqrt(1 / len(gaps) + 1 / len(others))
-        return Likeness(gaps.mean() / others.mean(), (others.mean() - gaps.mean()) / (error or 1))
+        return GapRatio(gaps.mean() / others.mean(), (others.mean() - gaps.mean()) / (error or 1))
 
 
 @dataclass(frozen=True)
 class Resemblance:
     """How rows with an equal value in some column compare with rows whose values are adjacent."""
 
-    features: Likeness
-    outcome: Likeness
+    features: GapRatio
+    outcome: GapRatio
     typical_ratio: float
     """The median of the features' own ratios. A site's rows are alike in a few columns only."""
     rows_per_value: float
@@ -49,7 +49,7 @@ class Resemblance:
 
 
 @dataclass(frozen=True)
-class Witnesses:
+class RankedRows:
     """Some columns of some `rows`, in an order that depends on their content alone.
 
     `values` has shape (rows, columns), with the outcome last. A number is given as its rank, from
@@ -65,19 +65,19 @@ class Witnesses:
     @staticmethod
     def of(
         columns: Mapping[str, Floats], categories: Sequence[bool], everyone: bool = False
-    ) -> "Witnesses":
+    ) -> "RankedRows":
         *features, outcome = columns.values()
         keys = _row_keys(features, len(outcome))
         count = max(_FEWEST_ROWS, int(_ROWS_PER_ROOT * math.sqrt(len(keys))))
         rows = _drawn(keys, outcome, len(keys) if everyone else count)
         values = np.column_stack([_ranks(cells[rows]) for cells in columns.values()])
-        return Witnesses(tuple(columns), np.array(categories), rows, keys[rows], values)
+        return RankedRows(tuple(columns), np.array(categories), rows, keys[rows], values)
 
-    def one_of_each(self, groups: Ints) -> "Witnesses":
+    def one_of_each(self, groups: Ints) -> "RankedRows":
         """The first row of each group. `groups` has an entry for each of the table's rows."""
         return self._take(np.sort(np.unique(groups[self.rows], return_index=True)[1]))
 
-    def without_repeats(self) -> "Witnesses":
+    def without_repeats(self) -> "RankedRows":
         return self._take(np.unique(self.keys, return_index=True)[1])
 
     def gaps(self, one: Ints, other: Ints, columns: slice = slice(None)) -> Floats:
@@ -106,15 +106,15 @@ class Witnesses:
         outcomes = equal[:, -1] / self._usual_gaps[-1]
         unlike = sum(known.mean() if len(known) else 1 for known in (near, _known(outcomes)))
         return Resemblance(
-            features=Likeness.of(near, far),
-            outcome=Likeness.of(_known(equal[:, -1]), _known(adjacent[:, -1])),
+            features=GapRatio.of(near, far),
+            outcome=GapRatio.of(_known(equal[:, -1]), _known(adjacent[:, -1])),
             typical_ratio=float(np.median(ratios)) if len(ratios) else 1.0,
             rows_per_value=len(order) / (1 + (~is_equal).sum()),
             explained=is_equal.sum() * (2 - unlike),
         )
 
     def most_promising(self, columns: Sequence[Floats], count: int) -> Ints:
-        """A quick first look at many columns, with the outcome and two features as witnesses."""
+        """A quick first look at many columns, judged by the outcome and two features."""
         if len(columns) <= count:
             return np.arange(len(columns))
         few, gains = np.nan_to_num(self.values[:, -3:], nan=0.5).sum(axis=1), []
@@ -135,7 +135,7 @@ class Witnesses:
         gaps = _mean(self.gaps(strangers, strangers + 1), axis=0)
         return np.asarray(np.fmax(gaps, _SMALLEST_USUAL_GAP))
 
-    def _take(self, kept: Ints) -> "Witnesses":
+    def _take(self, kept: Ints) -> "RankedRows":
         return replace(self, rows=self.rows[kept], keys=self.keys[kept], values=self.values[kept])
 
 

@@ -87,6 +87,8 @@ def fits(
 
 @dataclass(frozen=True)
 class _File:
+    """An open file of new cases, whose `first` block has been read."""
+
     name: str
     sheet: Sheet
     first: Block

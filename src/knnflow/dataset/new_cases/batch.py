@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from knnflow.dataset.decode import as_texts, as_written, decode, patient_names
+from knnflow.dataset.decode import as_texts, decode, for_rules, patient_names
 from knnflow.dataset.formats.sheet import Block
 from knnflow.dataset.new_cases.matching import Match
 from knnflow.dataset.problems import Places, misfit_problems, refuse
@@ -98,7 +98,7 @@ class BlockDecoder:
             from knnflow.dataset.checks.schema import failures  # pandera is slow to import.
 
             places = self._places(block)
-            ruled = dict(as_written(self._column(block, n), self.spec[n], places) for n in rules)
+            ruled = dict(for_rules(self._column(block, n), self.spec[n], places) for n in rules)
             for failure in failures(ruled, rules):
                 broken[failure.column] = broken.get(failure.column, False) | failure.rows
         return broken

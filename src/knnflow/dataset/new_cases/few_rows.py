@@ -69,15 +69,11 @@ class FewRows:
             return None
         if (layout := self._layout(tuple(frame.columns.tolist()))) is None:
             return None
-        arrays = list(column_arrays())
+        arrays, id_place = list(column_arrays()), layout.id_place
         rows, pairs = range(len(index)), list(zip(self._decoders, layout.places, strict=True))
         try:
             values = [[decode(arrays[place][row]) for decode, place in pairs] for row in rows]
-            ids = (
-                None
-                if layout.id_place is None
-                else [_text(arrays[layout.id_place][r]) for r in rows]
-            )
+            ids = None if id_place is None else [_text(arrays[id_place][row]) for row in rows]
         except _NotPlainError:
             return None
         cases = Cases(self._columns, np.array(values))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from knnflow.dataset.formats.heading import Heading, as_written, numbered
+from knnflow.dataset.formats.heading import Heading, numbered, without_number
 from knnflow.dataset.inference.identifiers import has_id_word, is_id_name
 from knnflow.dataset.spec import TableSpec
 from knnflow.errors import InputError, listing
@@ -43,7 +43,7 @@ def match_columns(
         notes = ("There is no header, so the columns are taken in the training file's order.",)
     keys, wanted = [key(name) for name in names], set(map(key, needed))
     counts = Counter(
-        key(as_written(name)) if key(name) not in wanted else key(name) for name in names
+        key(without_number(name)) if key(name) not in wanted else key(name) for name in names
     )
     places = {name: place for place, name in reversed(list(enumerate(keys)))}
     if repeated := [repr(name) for name in needed if counts[key(name)] > 1]:

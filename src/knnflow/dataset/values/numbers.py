@@ -28,7 +28,7 @@ FRACTION = "100%"
 _GAPS = " \u00a0\u202f\u2009'\u2019"
 _THOUSANDS = {".": ",", ",": "."}
 _BOUND = r"[<>≤≥]=?\s*"
-_WITNESSES = 2
+_FEWEST_TELLING_ROWS = 2
 """The rows that must show a file's decimal mark, so that no lone row decides another's value."""
 _CELLS_AT_ONCE = 1 << 15
 """Short columns are read together, since each call to Arrow costs as much as 500 cells."""
@@ -123,7 +123,7 @@ def notation_of(columns: Sequence[Cells], delimiter: str | None, chosen: str | N
     by_point, by_comma = (matches(sample, _PATTERNS[mark]) for mark in ".,")
     points, commas = (by_point & ~by_comma).sum(), (by_comma & ~by_point).sum()
     telling_rows = (by_point != by_comma).reshape(len(texts), -1).any(axis=0) if texts else []
-    if sum(telling_rows) < min(_WITNESSES, max(len(telling_rows), 1)):
+    if sum(telling_rows) < min(_FEWEST_TELLING_ROWS, max(len(telling_rows), 1)):
         return Notation(".,", ".," if delimiter == ";" else ",")
     if points >= commas:
         return Notation(".", "," if commas else "")

@@ -62,7 +62,9 @@ class Contender:
 
 @dataclass(frozen=True)
 class Changes:
-    """`recognised` counts the rows that can only be the live run's own, `relabelled` among them.
+    """How a new table differs from the live run's.
+
+    `recognised` counts the rows that can only be the live run's own, `relabelled` among them.
 
     `trials` is how the live model does on the new labels: on the rows that it never saw,
     and on all rows. The second flatters it, so that one counts only when it is poor.

@@ -23,8 +23,9 @@ _PERIODS = frozenset({"year", "season", "quarter", "month", "week", "period"})
 
 @dataclass(frozen=True)
 class Shift:
-    """`distance` is the largest gap between the two distributions, from 0 to 1.
+    """How far one column has moved between two tables.
 
+    `distance` is the largest gap between the two distributions, from 0 to 1.
     `alarm` says what happened, when it is both too large and too sure to be chance.
     """
 
@@ -64,8 +65,9 @@ def target_shift(name: str, before: Sample, after: Sample) -> Shift | None:
 
 @dataclass(frozen=True)
 class _Comparison:
-    """`old_rows` and `new_rows` are how many rows count as one patient on each side.
+    """The test of whether a column has moved by more than chance.
 
+    `old_rows` and `new_rows` are how many rows count as one patient on each side.
     `surprise` is minus the logarithm of the chance that one column may have of a false alarm.
     """
 

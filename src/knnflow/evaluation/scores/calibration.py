@@ -19,7 +19,7 @@ _MOST_LEVERAGE = 0.9
 
 @dataclass(frozen=True)
 class _LogisticFit:
-    """`influences`, shape (entries, terms), says how far each entry moves each coefficient."""
+    """A logistic regression. `influences`, shape (entries, terms), is each entry's pull on it."""
 
     coefficients: Floats
     influences: Floats

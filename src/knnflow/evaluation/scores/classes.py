@@ -26,10 +26,8 @@ def performance(outcomes: ClassOutcomes) -> Performance:
     truth, flags = outcomes.truth, outcomes.answers.flags
     classes = [_class_scores(outcomes, code) for code in range(len(truth.classes))]
     events, risks = claims(outcomes)
-    unsure, has_positive = (
-        flags["uncertain"] | ~outcomes.answers.answered,
-        truth.positive is not None,
-    )
+    unsure = flags["uncertain"] | ~outcomes.answers.answered
+    has_positive = truth.positive is not None
     return Performance(
         cases=sum(scores.cases for scores in classes),
         patients=outcomes.patient_count,

@@ -23,10 +23,8 @@ def effect_curves(predictor: Predictor, ranked: Sequence[int]) -> list[Effect]:
     cases = np.full((_POINTS + 1, len(predictor.columns)), np.nan)
     for place, grid in zip(shown, grids, strict=True):
         cases[: len(grid), place] = grid
-    effects, outputs = (
-        predictor.effects(Cases(predictor.columns, cases)),
-        _outputs(predictor.target),
-    )
+    effects = predictor.effects(Cases(predictor.columns, cases))
+    outputs = _outputs(predictor.target)
     curves = []
     for place, grid in zip(shown, grids, strict=True):
         column, own = predictor.columns[place], effects[:, place]

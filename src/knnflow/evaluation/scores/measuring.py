@@ -22,6 +22,8 @@ Names = NDArray[np.object_]
 
 
 class _Scorer(NamedTuple):
+    """How one kind of target is scored."""
+
     performance: Callable[[AnyOutcomes], Performance]
     comparisons: Callable[[AnyOutcomes, Mapping[str, Floats]], dict[str, Baseline]]
 

@@ -70,6 +70,8 @@ class _Trial:
 
 @dataclass(frozen=True)
 class _FoldResult:
+    """What one outer fold found: its predictions, its rivals', and the columns that it `used`."""
+
     outcomes: AnyOutcomes
     used: Bools
     rivals: dict[str, Floats]
