@@ -255,3 +255,19 @@ def test_what_a_setting_decided_is_not_inherited(desk, clinic):
 def test_a_full_stop_makes_no_other_category(with_column):
     table = with_column("region", ["North", "North", "North.", "South"])
     assert table.spec["region"].categories == ("North", "South")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (np.arange(1, 41), 500 + 37 * RANDOM.permutation(40)),
+        (44_000 + 9 * np.arange(40) % 200, RANDOM.integers(44_000, 49_500, 40)),
+        (PEOPLE + PEOPLE[1:] + PEOPLE[:1], PEOPLE[:5] * 8),
+        ([f"seen in room {n}" for n in range(40)], ["seen in room 1", "seen in room 2"] * 20),
+    ],
+)
+def test_what_was_no_feature_becomes_one_only_by_keep(desk, clinic, before, after):
+    earlier, later = desk.train(clinic.assign(zq=before)), clinic.assign(zq=after)
+    assert (earlier.spec["zq"].role, desk.train(later).spec["zq"].role) == ("dropped", "feature")
+    assert desk.retrain(earlier, later).spec["zq"].reason == earlier.spec["zq"].reason
+    assert desk.retrain(earlier, later, keep="zq").spec["zq"].role == "feature"

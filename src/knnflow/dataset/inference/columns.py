@@ -6,7 +6,13 @@ from dataclasses import dataclass, replace
 from knnflow.dataset import limits
 from knnflow.dataset.inference import identifiers
 from knnflow.dataset.inference.choices import Choices
-from knnflow.dataset.inference.identifiers import AN_ID, ID_BY_FORM, Identifier
+from knnflow.dataset.inference.identifiers import (
+    AN_ID,
+    ID_BY_FORM,
+    NAMES,
+    RUNNING_NUMBER,
+    Identifier,
+)
 from knnflow.dataset.inference.missing_codes import missing_codes
 from knnflow.dataset.inference.target import infer_target
 from knnflow.dataset.inference.types import as_categories, infer_type
@@ -16,6 +22,7 @@ from knnflow.dataset.values.column import SPREADSHEET_ERROR, RawColumn
 from knnflow.dataset.values.spelling import meaning
 
 _REASONS = {"date": "dates", "text": FREE_TEXT, "empty": EMPTY}
+_LASTING = (NAMES, RUNNING_NUMBER, _REASONS["date"], FREE_TEXT)
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,8 @@ class ColumnInference:
             return self.target(name), None
         column, earlier, spec = self.raw.columns[name], self.inherited(name), self._typed(name)
         hint = identifiers.identifier(column, spec, self.raw)
-        if earlier and earlier.reason == AN_ID and spec.type != "empty":
-            hint = hint or ID_BY_FORM
+        if earlier and not hint:
+            hint = _hint_from(earlier, spec)
         if role := self.choices.roles.get(name):
             reason = ASKED if role == "dropped" else ""
             return no_feature(replace(spec, role=role, reason=reason, settled=False)), hint
@@ -95,6 +102,14 @@ def no_feature(spec: ColumnSpec, reason: str = "") -> ColumnSpec:
     """Its values are not stored, since they may be names or ids."""
     spec = replace(spec, categories=None, aliases={}, tick_box=False)
     return replace(spec, role="dropped", reason=reason) if reason else spec
+
+
+def _hint_from(earlier: ColumnSpec, spec: ColumnSpec) -> Identifier | None:
+    """Ids, names and dates stay no features in an export that is too small or too odd to tell."""
+    if earlier.reason == AN_ID and spec.type != "empty":
+        return ID_BY_FORM
+    would_be_feature = spec.type not in _REASONS
+    return Identifier(earlier.reason) if would_be_feature and earlier.reason in _LASTING else None
 
 
 def _are_codes(column: RawColumn, spec: ColumnSpec) -> bool:
