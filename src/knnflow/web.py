@@ -81,11 +81,9 @@ class _Routes(httpx.BaseTransport):
 
 
 def _trust() -> ssl.SSLContext:
-    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    # OpenSSL reads this variable by itself, but the stores of Windows and macOS do not.
-    if sys.platform != "linux" and (authorities := os.environ.get("SSL_CERT_FILE")):
-        context.load_verify_locations(authorities)
-    return context
+    if os.environ.get("SSL_CERT_FILE"):  # OpenSSL reads it; the stores of Windows and macOS do not.
+        return ssl.create_default_context()
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _proxy_for(url: httpx.URL) -> str | None:

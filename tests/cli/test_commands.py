@@ -1,6 +1,6 @@
 import csv
 import io
-import shlex
+import shutil
 import subprocess
 import sys
 
@@ -56,9 +56,8 @@ def test_the_default_run_beats_the_classic_recipe_and_its_last_line_works_when_p
     assert (printed.status, printed.err) == (0, "")
     assessment = cli("show", "--store", "my store", "--json").json["assessment"]
     assert assessment["baselines"]["classic recipe"]["differences"]["brier"]["high"] < 0
-    pasted = subprocess.run(
-        shlex.split(printed.out.splitlines()[-1]), capture_output=True, text=True
-    )
+    last_line = printed.out.splitlines()[-1]
+    pasted = subprocess.run(last_line, shell=True, capture_output=True, text=True)
     assert pasted.stdout.splitlines()[0] == "prediction,p_B,p_M,flags,run_id"
     assert (
         len(rows_of(cli("predict", ROOT / "data" / "wdbc_cases.csv", "--store", "my store"))) == 5
@@ -228,6 +227,7 @@ def test_a_command_loads_only_what_it_needs(trained, workplace, arguments, unwan
     assert not loaded & unwanted
 
 
+@pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")
 def test_completion_knows_the_commands_and_options(cli):
     script = cli("completion", "bash").out
     assert "rollback" in script

@@ -15,7 +15,7 @@ any_stop = pytest.mark.parametrize(
     "state", [{"type": "CANCELLING"}, {"type": "CANCELLED"}, SUSPENDED], ids=lambda s: s["type"]
 )
 
-CHECKING = "knnflow.tasks.persist.judge"
+CHECKING = "knnflow.tasks.persist.verdict_on"
 PUBLISHING = "knnflow.disk.publish_folder"
 ENDING = "knnflow.flows.notices.post"
 
