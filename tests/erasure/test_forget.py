@@ -154,7 +154,7 @@ def test_a_kill_at_any_write_leaves_a_live_model_and_a_second_try_finishes(
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", copy_first)
         cli("forget", PATIENT)
-    assert len(copies) > 30
+    assert len(copies) > (20 if os.name == "nt" else 30)  # Windows syncs files, but no folders.
     for copy in copies:
         assert knnflow.load(store=copy).summary.rows in (238, 240)
         assert not [run for run in cli("runs", "--store", copy, "--json").json if not run["rows"]]
