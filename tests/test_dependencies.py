@@ -19,7 +19,7 @@ FOLDERS = ("src/knnflow", "config", "flows", "tasks")
 
 INTERNALS = {
     r"prefect\.(_|server\.|events\.worker|logging\.handlers)": "server/internals.py",
-    r"numba\.core\.": "neighbors/(compiling|lanes|screening).py",
+    r"numba\.core\.": "neighbors/(compiling|simd|screening).py",
 }
 
 
