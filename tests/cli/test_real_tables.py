@@ -1,6 +1,8 @@
 import pandas as pd
 import pytest
 
+from tests.tables import SMALL_GRID, accuracy, sample_of
+
 TARGETS = {
     "breast-cancer-wisconsin.data": "11",
     "coimbra.csv": "Classification",
@@ -35,9 +37,11 @@ def test_the_kaggle_iris_id_is_no_feature(train, real_tables):
     assert "Id" not in train(real_tables / "iris_kaggle.csv").features
 
 
-def test_parkinsons_scores_lower_by_patient(train, real_tables):
+def test_parkinsons_scores_lower_by_patient_and_needs_no_telling(train, real_tables):
     table = pd.read_csv(real_tables / "parkinsons.data")
-    table["patient"] = table["name"].str.rsplit("_", n=1).str[0]
-    plain = train(table.drop(columns="patient"), target="status")
-    grouped = train(table, target="status", group="patient", name="grouped")
-    assert grouped.scores["accuracy"].value < plain.scores["accuracy"].value - 0.08
+    patients = table["name"].str.rsplit("_", n=1).str[0]
+    found = train(table, target="status")
+    grouped = train(table.assign(patient=patients), target="status", group="patient", name="told")
+    assert found.patients == grouped.patients == 32
+    ungrouped = sample_of(table.drop(columns=["name", "status"]), table["status"])
+    assert grouped.scores["accuracy"].value < accuracy(ungrouped, SMALL_GRID) - 0.08

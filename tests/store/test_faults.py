@@ -61,7 +61,7 @@ def test_a_failing_write_harms_nothing(train, cli, workplace):
 def test_four_trainings_at_once_on_a_fresh_store_and_home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KNNFLOW_HOME", str(tmp_path / "home"))
-    clinic().drop(columns=["id", "smoker"]).to_csv("table.csv", index=False)
+    clinic(300).drop(columns=["id", "smoker"]).to_csv("table.csv", index=False)
     command = ["-m", "knnflow", "train", "table.csv", "--json", *QUICK]
     trainings = [python(*command, f"--set=seed={seed}") for seed in range(4)]
     runs = [json.loads(finish(training)) for training in trainings]
