@@ -22,10 +22,11 @@ def test_output_that_is_redirected_in_cp1252_keeps_every_letter(tmp_path):
     assert "łagodny" in done.stdout.decode("utf-8")
 
 
-def test_a_printed_command_can_be_pasted_into_this_systems_shell(tmp_path):
+def test_a_printed_command_can_be_pasted_into_this_systems_shell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     name = "my cases & (more), it's.csv"
     done = subprocess.run(
-        paths.command("validate", name), shell=True, cwd=tmp_path, capture_output=True, text=True
+        paths.command("validate", name), shell=True, capture_output=True, text=True
     )
     assert (done.returncode, name in done.stderr) == (2, True), done.stderr
 

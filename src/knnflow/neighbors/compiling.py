@@ -84,7 +84,7 @@ class _HomeCache:
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(OSError):
-            content = (_folder(context.codegen()) / self._name).read_bytes()
+            content = self._file(context.codegen(), signature).read_bytes()
             checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
             if checksum == hashlib.sha256(code).digest():  # A damaged file is compiled again.
                 saved_signature, saved = pickle.loads(code)
@@ -94,12 +94,17 @@ class _HomeCache:
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        folder, code = _folder(result.codegen), dumps((signature, result._reduce()))
+        file, code = self._file(result.codegen, signature), dumps((signature, result._reduce()))
         # A home that cannot be written costs only the time to compile again.
         with suppress(OSError, StoreError):
             paths.home().mkdir(mode=0o700, parents=True, exist_ok=True)
-            folder.mkdir(parents=True, exist_ok=True)
-            disk.replace_file(folder / self._name, [hashlib.sha256(code).digest(), code])
+            file.parent.mkdir(parents=True, exist_ok=True)
+            disk.replace_file(file, [hashlib.sha256(code).digest(), code])
+
+    def _file(self, codegen: Any, signature: Any) -> Path:
+        """Named by the arguments' types too, or an unusual call would evict the usual one."""
+        types = hashlib.sha256(str(signature).encode()).hexdigest()[:8]
+        return _folder(codegen) / f"{self._name}.{types}"
 
 
 def _folder(codegen: Any) -> Path:

@@ -34,13 +34,10 @@ class Knots:
         if values.shape[1] <= self.columns[-1]:
             raise ValueError(f"Shape {values.shape} lacks column {self.columns[-1]}.")
         positions = np.empty((len(values), len(self.columns)))
-        _locate(as_input(values, np.float64), *self._arrays, positions)
-        return positions
-
-    @cached_property
-    def _arrays(self) -> tuple[Integers, Integers, Floats]:
         columns, starts = as_input(self.columns, np.int64), as_input(self.starts, np.int64)
-        return columns, starts, as_input(self.knots, np.float64)
+        values, knots = as_input(values, np.float64), as_input(self.knots, np.float64)
+        _locate(values, columns, starts, knots, positions)
+        return positions
 
 
 @dataclass(frozen=True)
@@ -55,15 +52,14 @@ class Curves:
 
     def apply(self, positions: Floats) -> Floats:
         """From `Knots.apply` to shape (rows, outputs). A row's result depends on it alone."""
-        heights, places, width = self._arrays
-        outputs = np.zeros((len(positions), width))
+        heights, places = as_input(self.heights, np.float64), as_input(self.places, np.int64)
+        outputs = np.zeros((len(positions), self._width))
         _interpolate(as_input(positions, np.float64), heights, places, outputs)
         return outputs
 
     @cached_property
-    def _arrays(self) -> tuple[Floats, Integers, int]:
-        places = as_input(self.places, np.int64)
-        return as_input(self.heights, np.float64), places, int(places.max()) + 1
+    def _width(self) -> int:
+        return int(self.places.max()) + 1
 
 
 @kernel
