@@ -15,7 +15,6 @@ from knnflow.evaluation.search.polling import poll
 from knnflow.evaluation.search.tuning import tune
 from knnflow.evaluation.workers import Workers
 from knnflow.model.cases import Cases
-from knnflow.model.forest import TREES
 from knnflow.model.panel import fit_panel
 from knnflow.model.recipe import Member
 from tests.tables import SMALL_GRID, accuracy, blobs, held_out, sample_of
@@ -92,7 +91,7 @@ def test_in_the_grid_a_wild_held_out_row_changes_no_other_rows_score():
 
 
 def test_the_grid_scores_each_recipe_as_the_fitted_model_would(monkeypatch):
-    monkeypatch.setattr("knnflow.evaluation.search.polling.SEARCH_TREES", TREES)
+    monkeypatch.setattr("knnflow.evaluation.search.polling.SEARCH_TREES", None)
     values, codes = blobs(classes=3)
     sample = sample_of(np.exp(values), codes)
     how, fold = planned(sample), Fold(np.arange(90), np.arange(90, 120))
@@ -165,7 +164,8 @@ def test_a_large_table_is_screened_unless_the_full_search_is_asked_for():
     short = planned(sample)
     found = tune(sample, short, Workers(2))
     assert "search.full" in short.notes[0]
-    assert len({(r.view, r.distance.removeprefix("sq")) for r in found.leaderboard.recipes}) == 4
+    searches = {recipe.search for recipe in found.leaderboard.recipes}
+    assert sum(not view.min_correlation for view, _ in searches) <= plan.SHORTLIST + 2
     assert {"risk", "forest"} < {recipe.space for recipe in found.leaderboard.recipes}
     assert found.leaderboard.accuracies[found.leaderboard.best] > 0.9
     full = planned(sample, {"search": {"full": True}})

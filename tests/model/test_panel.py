@@ -104,8 +104,8 @@ def test_the_risk_space_hears_missing_values_and_many_categories():
     assert shortfall("risk", cases, random.normal(size=80)[wards] - 1.5 * untested) < 0.025
 
 
-@pytest.mark.parametrize("space", ["risk", "forest", "discriminant", "log-blended"])
-def test_a_few_wild_cells_cost_a_learned_space_nothing(space):
+@pytest.mark.parametrize("space", ["risk", "forest", "discriminant", "log-blended", "standard"])
+def test_a_few_wild_cells_cost_nothing(space):
     values = normal(4, rows=3000)
     log_odds, wild = values @ [1.5, 1, 0.5, 0], values.copy()
     wild[np.arange(4), np.arange(4)] = [1e4, -1e6, 9999, 1e9]

@@ -99,3 +99,13 @@ def test_a_large_table_is_thinned_in_its_common_classes_only():
     assert counts[1] == 40
     assert 380 < counts[0] <= 480
     assert 380 < counts[2] <= 480
+
+
+def test_a_blunder_does_not_hide_a_correlation_and_a_long_tail_is_no_blunder():
+    values, codes = blobs()
+    values[:, 1] = np.exp(1.5 * values[:, 1])
+    expected = [abs(np.corrcoef(column, codes)[0, 1]) for column in values.T]
+    values[5, 0] = 9999
+    found = correlations(cases_of(values), labels_of(codes))
+    assert found[0] == pytest.approx(expected[0], abs=0.02)
+    assert found[1:] == pytest.approx(expected[1:])

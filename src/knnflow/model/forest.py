@@ -13,9 +13,8 @@ from knnflow.model.targets import Target
 from knnflow.neighbors.growing import BINS, Trees, grow_trees
 from knnflow.neighbors.interpolation import UNUSED, Curves
 
-TREES, SEARCH_TREES = 128, 48
-"""A search's many forests only have to rank candidates, and their errors average out."""
-
+SEARCH_TREES = 48  # A search's many forests only rank candidates, and their errors average out.
+_TREES, _ROWS_IN_ALL = (96, 400), 2_000_000  # More trees are steadier, and large ones cost more.
 _CATEGORY_PRIOR = 10  # A category is drawn towards the average, as if by this many rows.
 
 
@@ -31,9 +30,10 @@ class ForestSpace:
 
 
 def fit_forest_space(
-    table: BinnedRows, used: Bools, positions: Floats, target: Target, trees: int, jobs: int
+    table: BinnedRows, used: Bools, positions: Floats, target: Target, trees: int | None, jobs: int
 ) -> ForestSpace:
     """The trees draw on all training rows, whose `positions` and `target` are given."""
+    trees = trees or int(np.clip(_ROWS_IN_ALL // len(target), *_TREES))
     places = np.where(used, used.cumsum() - 1, UNUSED)[table.knots.owners]
     bins = Curves(_bins(table)[:, None], places[:, None])
     return ForestSpace(bins, grow_trees(bins.apply(positions), target.electorate, trees, jobs))

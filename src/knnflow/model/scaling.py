@@ -8,7 +8,7 @@ import numpy as np
 
 from knnflow.model.cases import UNSEEN, Cases, Floats, Ints, thinned
 from knnflow.model.encoding import Encoder, fit_encoder
-from knnflow.model.quantiles import Quantiles
+from knnflow.model.quantiles import Quantiles, without_blunders
 from knnflow.model.recipe import View
 from knnflow.model.selection import Selection, is_learned
 from knnflow.neighbors.columns import moments, standardise
@@ -85,7 +85,8 @@ def fit_scaler(cases: Cases, *, log: bool = False, fence: bool = False) -> Scale
     if fence:
         fences = np.array(quantiles.fences())[:, encoder.owners]
         fences[:, encoder.numbers :] = [[0], [1]]
-    features = _fenced(encoder.apply(cases.values), fences)
+    features = encoder.apply(cases.values)
+    features = _fenced(features, fences) if fence else without_blunders(features)
     logged, knees = _skewed(thinned(features, 20_000)[:, : encoder.numbers if log else 0])
     found = moments(_with_logs(features, logged, knees))
     variances = found.squares / max(len(features) - 1, 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from knnflow.model.cases import Cases, Floats, Ints
 from knnflow.model.encoding import encoded
+from knnflow.model.quantiles import without_blunders
 from knnflow.model.recipe import View
 from knnflow.model.targets import Target
 
@@ -40,7 +41,7 @@ def correlations(cases: Cases, target: Target) -> Floats:
     A column of categories counts as its strongest category.
     """
     owners, features = encoded(cases)
-    explained, total = target.explained(features)
+    explained, total = target.explained(without_blunders(features))
     ratios = np.where(total > 0, np.sqrt(explained / np.where(total > 0, total, 1)), CONSTANT)
     strongest = np.full(len(cases.columns), CONSTANT)
     np.maximum.at(strongest, owners, ratios)

@@ -5,7 +5,7 @@ import numpy as np
 from knnflow.config.settings import Distance
 from knnflow.model.additive import BinnedRows, bin_rows
 from knnflow.model.cases import Column, Floats, Ints
-from knnflow.model.forest import TREES, ForestSpace, fit_forest_space
+from knnflow.model.forest import ForestSpace, fit_forest_space
 from knnflow.model.lazy import lazy
 from knnflow.model.linear import LinearSpaces, Projection
 from knnflow.model.risk import fit_risk_space
@@ -28,7 +28,7 @@ class SpaceFitter:
         scaled: Floats,
         columns: tuple[Column, ...],
         target: Target,
-        trees: int = TREES,
+        trees: int | None = None,
     ) -> None:
         self._scaler, self._scaled, self._columns, self._target = scaler, scaled, columns, target
         self._trees = trees

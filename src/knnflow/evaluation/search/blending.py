@@ -19,7 +19,7 @@ from knnflow.model.selection import is_learned
 _LINEAR_SETUPS, _STEADY_CANDIDATES, _REFERENCE_CANDIDATES = 8, 16, 6
 _NOISY, _SHARP = 0.3, 0.6  # Shares of the outcomes' variance that the best candidate explains.
 _PRIOR_WEIGHT, _PRIOR_SD = 0.2, 0.1
-_LEAST_WEIGHT = 0.02
+_LEAST_WEIGHT, _STEADY_NODE, _FEW_CASES = 0.02, 10, 3_000
 
 
 @one_blas_thread()
@@ -32,7 +32,9 @@ def choose_members(
     if len(pool) > 1:
         gram, explained = _gram(pool, polls)
         sharpness = float(np.clip((explained - _NOISY) / (_SHARP - _NOISY), 0, 1))
-        priors, costs = np.transpose([_expectations(recipe, pool, sharpness) for recipe in pool])
+        priors, costs = np.transpose(
+            [_expectations(recipe, pool, sharpness, cases) for recipe in pool]
+        )
         chosen, weights = _forward_selection(gram, cases, _PRIOR_WEIGHT * priors, costs, most)
     weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
     weights /= weights.sum()
@@ -53,18 +55,25 @@ def _pool(board: Leaderboard) -> list[Recipe]:
     return [recipe for recipe in ranked if recipe in pool]
 
 
-def _expectations(recipe: Recipe, pool: list[Recipe], sharpness: float) -> tuple[float, float]:
-    """How far a candidate is expected to help, from 0 to 1, and the gain that it must show.
+def _expectations(
+    recipe: Recipe, pool: list[Recipe], sharpness: float, cases: int
+) -> tuple[float, float]:
+    """The weight expected of a candidate, in units of the usual, and the gain that it must show.
 
-    The gain is in multiples of the squared error's variance. Where the outcome is noisy, one of
-    the hundreds of linear candidates will look good by luck, so they must show more. Where it is
-    sharp, they are usually the best, and the forest's steps are too coarse.
+    The gain is in multiples of the squared error's variance. Where it is 0, the weight falls to
+    nothing smoothly, so a few more rows cannot make it jump. A noisy outcome wants many
+    neighbours, and one of the hundreds of linear candidates will look good on it by luck. On a
+    sharp one they are usually the best, and the forest's steps are too coarse.
     """
-    if recipe.space in STEADY_SPACES:
-        return 1 - sharpness * (recipe.space == "forest"), 4
+    if recipe.space == "risk":
+        is_widest = all(other.k <= recipe.k for other in pool if other.space == "risk")
+        return (2.5 - 1.5 * sharpness, 0) if is_widest else (sharpness, 1)
+    if recipe.space == "forest":
+        return (0.7 * (1 - sharpness), 0) if recipe.k >= _STEADY_NODE else (0, 1)
     if any(other.search == recipe.search and other.k < recipe.k for other in pool):
         return 1, 0
-    return sharpness * is_learned(recipe.space), 10 - 8 * sharpness
+    against_luck = 8 if cases <= _FEW_CASES else 2
+    return sharpness * is_learned(recipe.space), 2 + against_luck * (1 - sharpness)
 
 
 def _gram(pool: list[Recipe], polls: Sequence[Poll]) -> tuple[Floats, float]:

@@ -88,7 +88,10 @@ def _screen(sample: Sample, plan: Plan, grid: Grid, workers: Workers) -> tuple[L
     folds = [fold.within(rows) for fold in split(sample.take(rows), plan.count, 1, plan.seed)]
     is_costly = len(sample) > COSTLY_ROWS
     board, polls = _compare(sample, folds, grid if is_costly else grid.linear, workers)
-    best = [r.search for r in board.search_leaders if r.space not in STEADY_SPACES][:SHORTLIST]
+    leaders = [recipe for recipe in board.search_leaders if recipe.space not in STEADY_SPACES]
+    # A sample cannot rank them finely. Those on fewer columns are cheap, and see other things.
+    narrow = [recipe for recipe in leaders if recipe.min_correlation > 0]
+    best = [recipe.search for recipe in (*leaders[:SHORTLIST], *narrow[: 1 if is_costly else None])]
     if is_costly and all(
         m.space in STEADY_SPACES for m in choose_members(board, polls, len(rows), MEMBERS)
     ):
