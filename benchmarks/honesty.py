@@ -35,8 +35,6 @@ def breast_cancer(values, codes):
         figures.append(
             {
                 "errors": 1 - scores["accuracy"].value,
-                "errors of the classic recipe": 1
-                - usual.baselines["classic recipe"].scores["accuracy"].value,
                 "F1": scores["f1"].value,
                 "ROC AUC": scores["roc_auc"].value,
                 "sensitivity when 0.98 is asked for": careful.scores["sensitivity"].value,

@@ -111,11 +111,9 @@ def fit_class_rule(ballots: Ballots, truth: Labels, training: Labels, policy: Po
     answers = rule.apply(ballots)
     leads = rule.leads(answers.probabilities, answers.predicted)
     closest = np.quantile(leads, 1 - policy.confidence, weights=weights, method="inverted_cdf")
-    # However few are close, odds of `confidence` are not in doubt.
-    return replace(
-        rule,
-        margin=min(max(float(closest), _LEAST_MARGIN), float(_logit(np.array(policy.confidence)))),
-    )
+    # However few are close, odds of 19 to 1 are not in doubt at the usual confidence.
+    sure = float(_logit(np.array((1 + policy.confidence) / 2)))
+    return replace(rule, margin=min(max(float(closest), _LEAST_MARGIN), sure))
 
 
 def _with_threshold(
