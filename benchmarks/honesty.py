@@ -13,7 +13,7 @@ from knnflow.evaluation.scores.outcomes import Outcomes
 from knnflow.evaluation.search.tuning import fit_predictor
 from knnflow.evaluation.workers import Workers
 
-SEEDS, RANDOM_TABLES, SIMULATIONS = 10, 60, 150
+SEEDS, RANDOM_TABLES, SIMULATIONS = 10, 30, 96
 COVERED = ("accuracy", "sensitivity", "specificity", "precision", "f1", "roc_auc", "brier")
 
 
