@@ -51,9 +51,9 @@ def tune(sample: Sample, plan: Plan, workers: Workers, folds: list[Fold] | None 
     leaderboard, polls = _compare(sample, folds, grid, workers)
     once = first_pass(folds)
     truth = sample.target.take(np.concatenate([fold.test for fold in once]))
+    members = choose_members(leaderboard, polls, len(truth), plan.search.members or 1)
+    ballots = Ballots.joined([each.ballots(members) for each in polls[: len(once)]])
     with one_blas_thread():
-        members = choose_members(leaderboard, polls, len(truth), plan.search.members or 1)
-        ballots = Ballots.joined([each.ballots(members) for each in polls[: len(once)]])
         rule = fit_rule(ballots, truth, sample.target, plan.policy)
     return Tuning(leaderboard, screening, members, rule)
 
