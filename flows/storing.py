@@ -11,7 +11,6 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.exceptions import CancelledRun, Pause
 from prefect.states import Cancelled
-from prefect.utilities.annotations import opaque
 
 from knnflow.config.training import Settings
 from knnflow.dataset.table import Table
@@ -62,13 +61,12 @@ def claimed_lineage(store: Store, settings: Settings, table: Table) -> Iterator[
 def judge_and_store(trained: NewRun, lineage: Lineage, jobs: int) -> RunSummary:
     """Check the model for promotion and store it, unless the flow run was cancelled or paused."""
     client, flow_run = current()
-    # Were Prefect to look inside, it would link every task to the last two in its graph.
-    whole, after = cast(NewRun, opaque(trained)), [trained.predictor, trained.held_out]
+    after = [trained.predictor, trained.held_out]  # For the run's graph.
     while True:
         with lineage.changing():
-            verdict = check_promotion(whole, lineage, jobs, wait_for=after)
+            verdict = check_promotion(trained, lineage, jobs, wait_for=after)
             if not states.interruption(client, flow_run.id):
-                return persist(whole, verdict, lineage)
+                return persist(trained, verdict, lineage)
         _sit_out_interruption(client, flow_run)  # Without the lock, so the check is then repeated.
 
 

@@ -5,10 +5,11 @@ import traceback
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
+from prefect.utilities.annotations import opaque
 
 from knnflow.errors import KnnflowError, explanation, without_cells
 
@@ -35,6 +36,18 @@ class WithheldError(KnnflowError):
         self.original = original
 
 
+class _Step(Task[Parameters, Result]):
+    """A task whose arguments Prefect does not look into, which takes seconds for a wide table.
+
+    An argument that is another task's result still links the two in the run's graph.
+    """
+
+    def __call__(self, *arguments: Any, wait_for: Any = (), **options: Any) -> Any:
+        earlier: Any = [opaque(result) for result in wait_for]
+        call: Any = super().__call__
+        return call(*map(opaque, arguments), wait_for=earlier, **options)
+
+
 def step(name: str) -> Callable[[Callable[Parameters, Result]], Task[Parameters, Result]]:
     """Make a function into a Prefect task of that name."""
     _step_names.add(name)
@@ -48,7 +61,7 @@ def step(name: str) -> Callable[[Callable[Parameters, Result]], Task[Parameters,
                 withheld = WithheldError(name, error)
             raise withheld  # Out here it has no __context__, which Prefect would store too.
 
-        return Task(
+        return _Step(
             guarded, name=name, task_run_name=name, persist_result=False, cache_policy=NO_CACHE
         )
 

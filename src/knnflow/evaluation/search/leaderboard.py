@@ -19,7 +19,6 @@ class Leaderboard:
     """Each candidate's score. Higher is better throughout, so losses are negated.
 
     `scores`, `accuracies`: shape (recipes,). `fold_scores`: shape (folds, recipes).
-    It is no dataclass, or Prefect would walk through every recipe at every task.
     """
 
     def __init__(self, recipes: list[Recipe], score: Score | None, tallies: list[Floats]) -> None:
