@@ -71,32 +71,34 @@ class BinnedRows:
         """Sums over each column's entries, along the first axis."""
         return np.add.reduceat(of_entries, self.knots.starts[:-1])
 
+    def centred(self, effects: Floats) -> Floats:
+        """So that each column's average 0 over the rows, which is the effect of what none had."""
+        means = self.total(self.counts[:, None] * effects) / len(self.positions)
+        is_unseen = (self.counts == 0) & (self.is_category | self.is_missing)
+        return np.where(is_unseen[:, None], 0, effects - means[self.knots.owners])
+
 
 def bin_rows(
-    knots: Knots, columns: tuple[Column, ...], positions: Floats, target: Target, most: int = _ROWS
+    knots: Knots, columns: tuple[Column, ...], positions: Floats, target: Target
 ) -> BinnedRows:
     """Of a large table, only as many rows as an additive model can use."""
-    rows = target.informative_rows(min(most, _OUTCOMES // target.outputs))
+    rows = target.informative_rows(min(_ROWS, _OUTCOMES // target.outputs))
     own = tuple(columns[place] for place in knots.columns)
     return BinnedRows(knots, own, positions[rows], target.take(rows))
 
 
-def fit_effects(table: BinnedRows, used: Bools) -> Floats:
-    """The effect of each entry of the `used` columns, shape (entries, outputs).
-
-    Each column's effects average 0 over the rows, and that is the effect of what no row had.
-    """
+def fit_effects(table: BinnedRows, used: Bools, jobs: int = 1) -> Floats:
+    """The effect of each entry of the `used` columns, shape (entries, outputs), centred."""
     basis, kinds, owners, priors = _features(table, used)
     effects = np.zeros((len(table.counts), table.target.outputs))
     if len(kinds):
         groups = np.unique(owners * len(_PRIORS) + kinds, return_inverse=True)[1]
-        ridge = fit_ridge(basis.apply(table.positions), table.target, priors, [kinds, groups])
+        features = basis.apply(table.positions)
+        ridge = fit_ridge(features, table.target, priors, [kinds, groups], jobs=jobs)
         coefficients = np.vstack([ridge.coefficients, effects[:1]])  # The last is for UNUSED.
         for heights, places in zip(basis.heights.T, basis.places.T, strict=True):
             effects += heights[:, None] * coefficients[places]
-    means = table.total(table.counts[:, None] * effects) / len(table.target)
-    is_unseen = (table.counts == 0) & (table.is_category | table.is_missing)
-    return np.where(is_unseen[:, None], 0, effects - means[table.knots.owners])
+    return table.centred(effects)
 
 
 def _features(table: BinnedRows, used: Bools) -> tuple[Curves, Ints, Ints, Floats]:

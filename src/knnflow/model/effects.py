@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from knnflow.config.threads import one_blas_thread
-from knnflow.model.additive import bin_rows, fit_effects
-from knnflow.model.cases import Cases, Floats
+from knnflow.model.additive import BinnedRows, bin_rows, fit_effects
+from knnflow.model.cases import Cases, Floats, Ints, thinned
 from knnflow.model.recipe import View
 from knnflow.model.scaling import fit_knots
 from knnflow.model.selection import select_features
@@ -35,11 +35,17 @@ class Effects:
 
 
 def fit_column_effects(cases: Cases, target: Target) -> Effects:
-    read = select_features(cases, target, [View(0, "risk")]).columns
-    knots = replace(fit_knots(cases.only(read)), columns=read)
+    informative = target.informative_rows(_ROWS)
+    read = select_features(cases.take(informative), target.take(informative), [View(0, "risk")])
+    knots = replace(fit_knots(cases.only(read.columns)), columns=read.columns)
+
+    def binned(rows: Ints) -> BinnedRows:
+        return bin_rows(knots, cases.columns, knots.apply(cases.values[rows]), target.take(rows))
+
     with one_blas_thread():
-        table = bin_rows(knots, cases.columns, knots.apply(cases.values), target, _ROWS)
-        heights = fit_effects(table, np.ones(len(read), bool))
+        heights = fit_effects(binned(informative), np.ones(len(knots.columns), bool))
+    # The informative rows hold more than their share of a rare class, so they are not average.
+    heights = binned(thinned(np.arange(len(cases)), _ROWS)).centred(heights)
     # A class's log odds are taken against the other classes, which have moved the other way.
     heights *= target.outputs / max(target.outputs - 1, 1)
     places = knots.owners[:, None] * target.outputs + np.arange(target.outputs)

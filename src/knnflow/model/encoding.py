@@ -6,6 +6,7 @@ import numpy as np
 
 from knnflow.model.cases import Cases, Floats, Ints
 from knnflow.model.quantiles import Quantiles
+from knnflow.neighbors.columns import encode
 
 MAX_LEVELS = 64
 """A column's rarer categories get no feature, so that one column cannot exhaust memory."""
@@ -13,7 +14,7 @@ MAX_LEVELS = 64
 
 @dataclass(frozen=True)
 class Encoder:
-    """Features are the number columns, then one indicator for each category seen in training.
+    """From input columns to features: the numbers, then an indicator for each category.
 
     `owners`, `fills`: shape (features,). A feature's input column, and its value when missing.
     `levels`: shape (indicators,). The category code that each indicator stands for.
@@ -31,15 +32,7 @@ class Encoder:
         """Shape (rows, columns) to (rows, features): the same array, if it needs no change."""
         if self.numbers == len(self.owners) == values.shape[1] and not np.isnan(values).any():
             return values
-        features = values.take(self.owners, axis=1)
-        unknown = np.isnan(features)
-        if len(self.levels):
-            indicators = features[:, self.numbers :]
-            matches = indicators == self.levels
-            unknown[:, self.numbers :] |= indicators < 0
-            indicators[:] = matches
-        np.copyto(features, self.fills, where=unknown)
-        return features
+        return encode(values, self.owners, self.fills, self.levels)
 
 
 def fit_encoder(cases: Cases, quantiles: Quantiles) -> Encoder:

@@ -1,6 +1,6 @@
 """The nearest-neighbour model proper: training rows, and a few ways for them to vote."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -86,7 +86,7 @@ class Panel:
         return Ballots.joined([self._vote(batch, jobs) for batch in _batches(values)])
 
     def neighbours(self, values: Floats) -> Iterator[Neighbours]:
-        first, points = self.members[0], self._place(values)
+        first, points = self.members[0], self._place(values, self.spaces)
         for case in range(len(values)):
             rows, shares = [], []
             for member in self.members:
@@ -98,7 +98,7 @@ class Panel:
             voters, places = np.unique(np.concatenate(rows), return_inverse=True)
             totals = np.bincount(places, np.concatenate(shares))
             query = snapped(points[first.view][case : case + 1], first.distance)
-            near = Index(self._points[first.view][voters], first.distance).nearest(
+            near = Index(self._rows_in_first_space[voters], first.distance).nearest(
                 query, len(voters)
             )
             order = np.argsort(-totals[near.rows[0]].round(12), kind="stable")
@@ -107,10 +107,10 @@ class Panel:
 
     def points(self, values: Floats) -> Floats:
         """Cases in the space of the heaviest member, shape (cases, dimensions)."""
-        return self._place(values)[self.members[0].view]
+        return self._place_all(values, [self.members[0].view])[self.members[0].view]
 
     def _vote(self, values: Floats, jobs: int) -> Ballots:
-        points, hoods = self._place(values), {}
+        points, hoods = self._place(values, self.spaces), {}
         undirected = np.ones(len(values), bool)
         for (view, distance), index in self._indexes.items():
             queries = snapped(points[view], distance)
@@ -123,17 +123,18 @@ class Panel:
         ballots.undirected[:] = undirected
         return ballots
 
-    def _place(self, values: Floats) -> dict[View, Floats]:
-        scaled = {scaling: scaler.apply(values) for scaling, scaler in self.scalers.items()}
-        return {
-            view: space.apply(scaled[scaling_of(view.space)]) for view, space in self.spaces.items()
-        }
+    def _place(self, values: Floats, views: Collection[View]) -> dict[View, Floats]:
+        scalings = {scaling_of(view.space) for view in views}
+        scaled = {scaling: self.scalers[scaling].apply(values) for scaling in scalings}
+        return {view: self.spaces[view].apply(scaled[scaling_of(view.space)]) for view in views}
+
+    def _place_all(self, values: Floats, views: Collection[View]) -> dict[View, Floats]:
+        parts = [self._place(batch, views) for batch in _batches(values)]
+        return {view: np.concatenate([part.pop(view) for part in parts]) for view in views}
 
     @lazy
-    def _points(self) -> dict[View, Floats]:
-        """The training rows in each space."""
-        parts = [self._place(batch) for batch in _batches(self.cases.values)]
-        return {view: np.concatenate([part.pop(view) for part in parts]) for view in self.spaces}
+    def _rows_in_first_space(self) -> Floats:
+        return self.points(self.cases.values)
 
     @lazy
     def _ks(self) -> dict[tuple[View, Distance], list[int]]:
@@ -145,23 +146,35 @@ class Panel:
 
     @lazy
     def _indexes(self) -> dict[tuple[View, Distance], Index | Forest]:
+        searched = [
+            view for view in self.spaces if view.space != "forest"
+        ]  # Trees list their rows.
+        points = self._place_all(self.cases.values, searched)
         return {
             (view, distance): build_index(
-                self.spaces[view], self._points[view], distance, self.target
+                self.spaces[view], points.get(view), distance, self.target
             )
             for view, distance in self._ks
         }
 
 
 def fit_panel(
-    cases: Cases, target: Target, members: Sequence[Member], vote_ties: VoteTies, jobs: int = 1
+    cases: Cases,
+    target: Target,
+    members: Sequence[Member],
+    vote_ties: VoteTies,
+    jobs: int = 1,
+    trees: int | None = None,
 ) -> Panel:
-    """Select the columns, fit the scalers, and learn the members' spaces."""
+    """Select the columns, fit the scalers, and learn the members' spaces.
+
+    A forest gets this many `trees`, or else as many as suit the number of rows.
+    """
     views = [member.view for member in members]
     selection = select_features(cases, target, views)
     selected = cases.only(selection.columns)
     scalers = fit_scalers(selected, selection, views)
-    spaces = fit_spaces(selected, target, selection, scalers, views, jobs)
+    spaces = fit_spaces(selected, target, selection, scalers, views, jobs, trees)
     return Panel(tuple(members), vote_ties, selected, target, scalers, spaces)
 
 
@@ -173,10 +186,11 @@ def fit_spaces(
     scalers: Scalers,
     views: Sequence[View],
     jobs: int,
+    trees: int | None = None,
 ) -> dict[View, Space]:
     spaces = {}
     for scaling, scaler in scalers.items():
-        fitter = SpaceFitter(scaler, scaler.apply(selected.values), selected.columns, target)
+        fitter = SpaceFitter(scaler, scaler.apply(selected.values), selected.columns, target, trees)
         for view in sorted(set(views)):
             if scaling_of(view.space) == scaling:
                 spaces[view] = fitter.fit(view.space, selection.read_by([view]), jobs)

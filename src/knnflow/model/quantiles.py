@@ -49,8 +49,7 @@ def without_blunders(features: Floats) -> Floats:
     tail is left alone, so that on a sound table both are the textbook's.
     """
     found = moments(features)
-    peaks = np.maximum(features.max(axis=0) - found.means, found.means - features.min(axis=0))
-    suspects = np.flatnonzero(peaks**2 > _SUSPECT * found.squares)
+    suspects = np.flatnonzero(found.peaks > _SUSPECT * found.squares)
     if not len(suspects):
         return features
     cells = features[:, suspects]

@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 
 from knnflow.model.cases import Floats, Ints
 from knnflow.model.targets import Labels, Target
+from knnflow.neighbors.threads import run_each
 
 STEPS = 4
 _CONVICTION = 2.0  # A factor is drawn towards 1, as if by this many coefficients.
 _LEAST_NOISE = 1e-4  # Of the amounts' variance.
+_ROWS_AT_ONCE = 2_048  # Fixed, so that the number of threads changes no sum.
 _FLAT = 1e6  # The intercept's prior variance.
 
 Singles = NDArray[np.float32]
@@ -43,6 +45,7 @@ def fit_ridge(
     priors: Floats | None = None,
     groupings: Sequence[Ints] = (),
     steps: int = STEPS,
+    jobs: int = 1,
 ) -> Ridge:
     """Fit to features of about unit size, shape (rows, features).
 
@@ -50,9 +53,11 @@ def fit_ridge(
     each of the `groupings` adds a factor for each of its groups of features.
     """
     count, centres = features.shape[1], features.mean(axis=0)
-    design = np.ones((count + 1, len(features)), np.float32)  # Single precision is twice as fast.
+    design = np.ones((len(features), count + 1), np.float32).T  # Single precision is twice as fast.
     np.subtract(features.T, centres[:, None], out=design[1:], casting="same_kind")
-    family = _Logistic(target, design) if isinstance(target, Labels) else _Linear(target, design)
+    family = (
+        _Logistic(target, design, jobs) if isinstance(target, Labels) else _Linear(target, design)
+    )
     variances = np.r_[_FLAT, np.full(count, 1 / max(count, 1)) if priors is None else priors]
     groupings = [np.zeros(count, np.int64), *groupings]
     factors = [np.ones(groups.max(initial=0) + 1) for groups in groupings]
@@ -124,18 +129,25 @@ class _Logistic:
 
     origin, unit = 0.0, 1.0
 
-    def __init__(self, labels: Labels, design: Singles) -> None:
+    def __init__(self, labels: Labels, design: Singles, jobs: int) -> None:
         shares = (labels.counts() + 0.5) / (len(labels) + labels.outputs / 2)
         self.freedom, self.intercepts = labels.outputs - 1, np.log(shares) - np.log(shares).mean()
         self._design, self._own = design, (labels.codes, np.arange(len(labels)))
         self._logits = np.repeat(self.intercepts[:, None].astype(np.float32), len(labels), axis=1)
         self._probabilities = softmax(self._logits)
+        self._jobs = jobs
         self._previous: tuple[Floats, Floats, float] | None = None
 
     def information(self) -> Singles:
         doubt = np.maximum(1 - (self._probabilities**2).sum(axis=0), 0)
-        weighted = self._design * np.sqrt(doubt / max(self.freedom, 1))
-        return np.asarray(weighted @ weighted.T)
+        scales = np.sqrt(doubt / max(self.freedom, 1))
+
+        def part(start: int) -> Singles:
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            weighted = self._design[:, rows] * scales[rows]
+            return np.asarray(weighted @ weighted.T)
+
+        return np.asarray(sum(run_each(part, range(0, len(scales), _ROWS_AT_ONCE), self._jobs)))
 
     def improve(self, weights: Floats, variances: Floats, covariance: Floats) -> Floats:
         """Take a step of conjugate gradients, halving it until it lowers the loss.

@@ -14,8 +14,8 @@ _TOTAL_WEIGHT = 2.0
 _TOTALS, _REASONS = 24, 16  # The most coordinates of each kind.
 
 
-def fit_risk_space(table: BinnedRows, used: Bools) -> Curves:
-    owners, effects = table.knots.owners, fit_effects(table, used)
+def fit_risk_space(table: BinnedRows, used: Bools, jobs: int) -> Curves:
+    owners, effects = table.knots.owners, fit_effects(table, used, jobs)
     weighted = effects * np.sqrt(table.counts)[:, None]
     dimensions = np.clip(table.target.outputs - 1, 1, _TOTALS)
     totals = effects @ _leading_axes(weighted.T @ weighted)[:, :dimensions]

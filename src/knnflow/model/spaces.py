@@ -45,7 +45,7 @@ class SpaceFitter:
             return self._linear[key].fit(space)
         used = is_read[self._scaler.columns]
         if space == "risk":
-            return fit_risk_space(self._binned, used)
+            return fit_risk_space(self._binned, used, jobs)
         return fit_forest_space(self._binned, used, self._scaled, self._target, self._trees, jobs)
 
     @lazy
@@ -54,10 +54,13 @@ class SpaceFitter:
         return bin_rows(self._scaler, self._columns, self._scaled, self._target)
 
 
-def build_index(space: Space, points: Floats, distance: Distance, target: Target) -> Index | Forest:
-    """What finds a query's neighbours among the training rows' `points`."""
+def build_index(
+    space: Space, points: Floats | None, distance: Distance, target: Target
+) -> Index | Forest:
+    """What finds a query's neighbours among the training rows. A forest needs no `points`."""
     if isinstance(space, ForestSpace):
         return Forest(space.trees, target.electorate)
+    assert points is not None
     return Index(snapped(points, distance), distance, target.electorate)
 
 

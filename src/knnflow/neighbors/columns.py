@@ -1,4 +1,4 @@
-"""Column statistics and scaling, each in one call.
+"""Column statistics, encoding and scaling, each in one call.
 
 A fold of a small table spends longer between NumPy's calls than in them.
 """
@@ -14,18 +14,34 @@ _FAR = 1e100  # A z-score is held to this, so that no distance overflows.
 
 @dataclass(frozen=True)
 class Moments:
+    """How each column's values deviate from their mean."""
+
     means: Floats  # (columns,)
     squares: Floats  # (columns,) The sum of squared deviations: exactly 0 for a constant column.
+    peaks: Floats  # (columns,) The largest squared deviation.
     class_sums: Floats  # (classes, columns) The sum of each class's deviations.
 
 
 def moments(values: Floats, codes: Integers | None = None, classes: int = 1) -> Moments:
     """Of complete `values`, shape (rows, columns), whose rows have the class `codes`."""
     columns = values.shape[1]
-    offsets, squares, sums = np.zeros(columns), np.zeros(columns), np.zeros((classes, columns))
+    (offsets, squares, peaks), sums = np.zeros((3, columns)), np.zeros((classes, columns))
     codes = as_input(np.zeros(len(values), np.int64) if codes is None else codes, np.int64)
-    _add_moments(as_input(values, np.float64), codes, offsets, squares, sums)
-    return Moments(values[0] + offsets, squares, sums)
+    _add_moments(as_input(values, np.float64), codes, offsets, squares, peaks, sums)
+    return Moments(values[0] + offsets, squares, peaks, sums)
+
+
+def encode(values: Floats, owners: Integers, fills: Floats, levels: Floats) -> Floats:
+    """The columns that `owners` lists, of which the last become indicators of the `levels`.
+
+    A missing value, or a negative code, becomes that feature's entry in `fills`.
+    """
+    if values.shape[1] <= owners.max(initial=-1):
+        raise ValueError(f"Shape {values.shape} lacks column {owners.max()}.")
+    features = np.empty((len(values), len(owners)))
+    values, fills, levels = (as_input(array, np.float64) for array in (values, fills, levels))
+    _encode(values, as_input(owners, np.int64), fills, levels, features)
+    return features
 
 
 def standardise(values: Floats, centres: Floats, spreads: Floats) -> Floats:
@@ -37,7 +53,7 @@ def standardise(values: Floats, centres: Floats, spreads: Floats) -> Floats:
 
 @kernel
 def _add_moments(
-    values: Floats, codes: Integers, offsets: Floats, squares: Floats, sums: Floats
+    values: Floats, codes: Integers, offsets: Floats, squares: Floats, peaks: Floats, sums: Floats
 ) -> None:
     # Measuring from the first row leaves a constant column exactly zero, which its mean would not.
     rows, columns = values.shape
@@ -51,7 +67,24 @@ def _add_moments(
         for column in range(columns):
             deviation = values[row, column] - values[0, column] - offsets[column]
             squares[column] += deviation * deviation
+            peaks[column] = max(peaks[column], deviation * deviation)
             own[column] += deviation
+
+
+@kernel
+def _encode(
+    values: Floats, owners: Integers, fills: Floats, levels: Floats, features: Floats
+) -> None:
+    numbers = len(owners) - len(levels)
+    for row in range(len(values)):
+        cells, own = values[row], features[row]
+        for feature in range(len(owners)):
+            own[feature] = cells[np.uint64(owners[feature])]
+        for feature in range(numbers):
+            own[feature] = fills[feature] if np.isnan(own[feature]) else own[feature]
+        codes, shares = own[numbers:], fills[numbers:]
+        for level in range(len(levels)):
+            codes[level] = codes[level] == levels[level] if codes[level] >= 0 else shares[level]
 
 
 @kernel

@@ -37,16 +37,20 @@ class Trees(NamedTuple):
 class _Table(NamedTuple):
     """The training rows. Each adds its `weight` to one of the sums that a split sets apart."""
 
-    bins: Bins  # (features, rows)
+    bins: Bins  # (rows, features)
     sums: Integers
     weights: Floats
     tried: int
 
 
 class _Scratch(NamedTuple):
+    """Space to grow one tree in. `sums` and `weights` are those of the node that is being split."""
+
     state: NDArray[np.uint64]  # (1,) Of the random numbers.
     rows: Entries  # (rows,)
     features: Integers  # (features,) In the order in which they are tried.
+    sums: Integers  # (rows in a tree,)
+    weights: Floats  # (rows in a tree,)
     counts: Integers  # (BINS,)
     histogram: Floats  # (BINS, sums)
     total: Floats  # (sums,)
@@ -64,7 +68,9 @@ def grow_trees(features: Floats, electorate: Electorate, count: int, jobs: int) 
         scratch = _Scratch(
             np.empty(1, np.uint64),
             np.empty(len(features), np.int32),
-            np.empty(len(table.bins), np.int64),
+            np.empty(features.shape[1], np.int64),
+            np.empty(size, np.int64),
+            np.empty(size),
             np.zeros(BINS, np.int64),
             np.zeros((BINS, outputs)),
             *np.empty((2, outputs)),
@@ -90,8 +96,7 @@ def _table(features: Floats, electorate: Electorate) -> _Table:
             amounts[:, 0] if amounts.size else labels == labels[0],
         )
     tried = min(round(_TRIED * features.shape[1] ** 0.5), features.shape[1])
-    bins = as_input(as_bins(features).T, np.uint8)
-    return _Table(bins, as_input(sums, np.int64), as_input(weights, np.float64), tried)
+    return _Table(as_bins(features), as_input(sums, np.int64), as_input(weights, np.float64), tried)
 
 
 @kernel
@@ -112,7 +117,7 @@ def _grow(
             feature, cut = _best_split(table, own[start : start + size], scratch)
             nodes[node, FEATURE], nodes[node, CUT], nodes[node, CHILD] = max(feature, 0), cut, LEAF
             if feature >= 0:
-                left = _partition(own[start : start + size], table.bins[feature], cut)
+                left = _partition(own[start : start + size], table.bins[:, feature], cut)
                 nodes[count, START], nodes[count, SIZE] = start, left
                 nodes[count + 1, START], nodes[count + 1, SIZE] = start + left, size - left
                 nodes[node, CHILD], count = count, count + 2
@@ -145,13 +150,13 @@ def _start(scratch: _Scratch, seed: int, drawn: Entries) -> None:
 @inlined
 def _best_split(table: _Table, rows: Entries, scratch: _Scratch) -> tuple[int, int]:
     """The feature and cut that most lower the squared error, or -1 if there is no such split."""
-    if len(rows) < 2 * SMALLEST_LEAF or not _add_up(table, rows, scratch.total):
+    if len(rows) < 2 * SMALLEST_LEAF or not _gather(table, rows, scratch):
         return -1, 0
     features, best, chosen, tried = scratch.features, -1.0, (-1, 0), 0
     for place in range(min(3 * table.tried, len(features))):
         other = place + _below(scratch, len(features) - place)
         features[place], features[other] = features[other], features[place]
-        gain, cut = _best_cut(table, table.bins[features[place]], rows, scratch)
+        gain, cut = _best_cut(table.bins[:, features[place]], rows, scratch)
         if gain > best:
             best, chosen = gain, (features[place], cut)
         tried += gain >= 0  # A feature that cannot split these rows does not count.
@@ -161,29 +166,29 @@ def _best_split(table: _Table, rows: Entries, scratch: _Scratch) -> tuple[int, i
 
 
 @inlined
-def _add_up(table: _Table, rows: Entries, total: Floats) -> bool:
-    """Fill `total`, and say whether the rows differ."""
+def _gather(table: _Table, rows: Entries, scratch: _Scratch) -> bool:
+    """Copy and add up the rows' outcomes, and say whether they differ."""
+    sums, weights, total = scratch.sums, scratch.weights, scratch.total
     for output in range(len(total)):
         total[output] = 0
     differ = False
-    for row in rows:
-        total[table.sums[row]] += table.weights[row]
-        differ |= (table.sums[row] != table.sums[rows[0]]) | (
-            table.weights[row] != table.weights[rows[0]]
-        )
+    for i in range(len(rows)):
+        sums[i], weights[i] = table.sums[np.uint32(rows[i])], table.weights[np.uint32(rows[i])]
+        total[np.uint64(sums[i])] += weights[i]
+        differ |= (sums[i] != sums[0]) | (weights[i] != weights[0])
     return differ
 
 
 @inlined
-def _best_cut(table: _Table, bins: Bins, rows: Entries, scratch: _Scratch) -> tuple[float, int]:
+def _best_cut(bins: Bins, rows: Entries, scratch: _Scratch) -> tuple[float, int]:
     """The gain of one feature's best cut, or -1, and that cut. Leaves the histogram empty."""
     counts, histogram, total, left = scratch.counts, scratch.histogram, scratch.total, scratch.left
     occupied = 0
-    for entry in rows:
-        row = np.uint32(entry)
-        counts[bins[row]] += 1
-        histogram[bins[row], np.uint64(table.sums[row])] += table.weights[row]
-        occupied |= 1 << int(np.int64(bins[row]))
+    for i in range(len(rows)):
+        own = bins[np.uint32(rows[i])]
+        counts[own] += 1
+        histogram[own, np.uint64(scratch.sums[i])] += scratch.weights[i]
+        occupied |= 1 << int(np.int64(own))
     for output in range(len(left)):
         left[output] = 0
     best, cut, below = -1.0, 0, 0

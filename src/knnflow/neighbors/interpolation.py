@@ -8,9 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from knnflow.neighbors.compiling import Floats, Integers, as_input, kernel
+from knnflow.neighbors.compiling import Floats, Integers, as_input, inlined, kernel
 
 UNUSED = -1
+_ROWS_AT_ONCE = 64  # They bisect in step, so that none waits for another's loads.
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Knots:
         positions = np.empty((len(values), len(self.columns)))
         columns, starts = as_input(self.columns, np.int64), as_input(self.starts, np.int64)
         values, knots = as_input(values, np.float64), as_input(self.knots, np.float64)
-        _locate(values, columns, starts, knots, positions)
+        _locate(values, columns, starts, knots, np.empty(_ROWS_AT_ONCE, np.int64), positions)
         return positions
 
 
@@ -64,19 +65,37 @@ class Curves:
 
 @kernel
 def _locate(
-    values: Floats, columns: Integers, starts: Integers, knots: Floats, positions: Floats
+    values: Floats,
+    columns: Integers,
+    starts: Integers,
+    knots: Floats,
+    lefts: Integers,
+    positions: Floats,
 ) -> None:
-    for row in range(len(values)):
+    for first in range(0, len(values), len(lefts)):
+        rows, found = values[first : first + len(lefts)], positions[first : first + len(lefts)]
         for place in range(len(columns)):
-            value, left, missing = values[row, columns[place]], starts[place], starts[place + 1] - 1
-            span, part = missing - left, 0.0
-            while span > 1:  # Bisect for the last knot that the value reaches, without branching.
-                half = span >> 1
-                left += half * np.int64(knots[np.uint64(left + half)] <= value)
-                span -= half
-            if left + 1 < missing and value > knots[left]:
-                part = (value - knots[left]) / (knots[left + 1] - knots[left])
-            positions[row, place] = missing if np.isnan(value) else left + part
+            cells, missing = rows[:, columns[place]], starts[place + 1] - 1
+            _bisect(cells, knots, starts[place], missing, lefts)
+            for row in range(len(cells)):
+                left, value = lefts[row], cells[row]
+                low, high = knots[np.uint64(left)], knots[np.uint64(left + 1)]
+                part = (value - low) / (high - low)
+                part = part if (left + 1 < missing) & (value > low) else 0.0
+                found[row, place] = missing if np.isnan(value) else left + part
+
+
+@inlined
+def _bisect(cells: Floats, knots: Floats, start: int, stop: int, lefts: Integers) -> None:
+    """Find the last knot that each cell reaches, or else the first, without branching."""
+    for row in range(len(cells)):
+        lefts[row] = start
+    span = stop - start
+    while span > 1:
+        half = span >> 1
+        for row in range(len(cells)):
+            lefts[row] += half * np.int64(knots[np.uint64(lefts[row] + half)] <= cells[row])
+        span -= half
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from knnflow.neighbors.columns import moments, standardise
+from knnflow.neighbors.columns import encode, moments, standardise
 from knnflow.neighbors.compiling import one_compiler_at_a_time
 from knnflow.neighbors.electorate import Electorate
 from knnflow.neighbors.forest import Forest
@@ -17,7 +17,7 @@ def compile_kernels() -> None:
     with one_compiler_at_a_time():
         points, codes = project(np.ones((100, 1)), np.ones((1, 1))), np.arange(100) % 2
         ones, electorate = np.ones(1), Electorate.of_classes(codes, 2)
-        standardise(points, moments(points).means, ones)
+        standardise(encode(points, codes[:1], ones, ones), moments(points).means, ones)
         Index(points, "cosine", electorate).neighbourhood(points, [1]).vote([1], ["uniform"])
         positions = Knots(codes[:1], 2 * codes[:2], np.ones(2)).apply(points)
         Curves(points, codes[:, None]).apply(positions)

@@ -48,7 +48,7 @@ def ridge_regression(sample: Sample, fold: Fold, jobs: int) -> Floats:
     # Three or more classes converge slowly, and a rival that stopped early would be too cautious.
     affordable = min(_STEP_BUDGET // (len(rows) * target.outputs), _MOST_STEPS)
     steps = max(affordable, STEPS) if target.outputs > 2 else STEPS
-    ridge = fit_ridge(features(cases.values), target, steps=steps)
+    ridge = fit_ridge(features(cases.values), target, steps=steps, jobs=jobs)
     return ridge.predict(features(sample.cases.values[fold.test]))
 
 

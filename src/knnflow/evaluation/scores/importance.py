@@ -10,6 +10,7 @@ from knnflow.evaluation.scores import intervals
 from knnflow.evaluation.scores.outcomes import AnyOutcomes
 from knnflow.evaluation.scores.summary import Estimate
 from knnflow.model.cases import Cases, Floats, Ints
+from knnflow.model.forest import SEARCH_TREES
 from knnflow.model.panel import fit_panel
 from knnflow.model.predictor import Predictor
 from knnflow.model.selection import correlations
@@ -79,7 +80,8 @@ def _lightened(predictor: Predictor, jobs: int) -> Predictor:
         return predictor
     rows = stratified_share(target.strata, _SAMPLED_ROWS / len(cases))
     ties = predictor.panel.vote_ties
-    panel = fit_panel(cases.take(rows), target.take(rows), predictor.members, ties, jobs)
+    some = cases.take(rows), target.take(rows)
+    panel = fit_panel(*some, predictor.members, ties, jobs, SEARCH_TREES)
     return replace(predictor, panel=panel)
 
 
