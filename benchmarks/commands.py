@@ -14,7 +14,7 @@ from benchmarks import peers
 from benchmarks.harness import median_seconds, peak_gigabytes, print_table, python
 from benchmarks.tables import population, write_csv
 from knnflow.dataset.sources.builtin import BUILT_IN
-from knnflow.store.run import REPORT, Run, sealed
+from knnflow.store.run import REPORT, Run, with_manifest
 
 LARGE, HUGE, STORED_RUNS = 100_000, 1_000_000, 1_000
 
@@ -63,7 +63,7 @@ def fill(store):
     for number in range(STORED_RUNS - len(list(store.glob("wdbc/2*")))):
         copy = run.path.with_name(f"20200101-000000-{number:06x}")
         copy.mkdir()
-        for name, content in sealed(
+        for name, content in with_manifest(
             run.manifest.model_copy(update={"run_id": copy.name}), files
         ).items():
             (copy / name).write_bytes(content)

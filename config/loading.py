@@ -30,6 +30,12 @@ def load_settings(*layers: Layer) -> Settings:
         raise InputError("\n".join(problems)) from None
 
 
+def load_options(config: object, layers: Sequence[Layer], **named: Any) -> Settings:
+    """The file or preset, then the layers, then the named options that are not None."""
+    given = {key: value for key, value in named.items() if value is not None}
+    return load_settings({"config": config}, *layers, given)
+
+
 def assignment(text: str) -> Layer:
     """The layer that `--set KEY=VALUE` stands for."""
     key, equals, value = text.partition("=")

@@ -28,13 +28,21 @@ Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
 
 
 class Section(BaseModel):
+    """A group of settings, which refuses any name that it does not know."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class Download(Section):
+    """How to fetch a table from an address."""
+
     sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{64}$")
     timeout: float = Field(30, gt=0)
     retries: int = Field(3, ge=0, le=10)
+
+
+LAYOUT_SETTINGS = ("sheet", "encoding", "delimiter", "decimal", "header", "first_row")
+"""Those of `Read` that say how one file is laid out, and not what its cells mean."""
 
 
 class Read(Section):
@@ -53,7 +61,7 @@ class Read(Section):
     bounds: bool = False
 
 
-class Rule(Section):
+class ColumnRule(Section):
     """What one column must hold."""
 
     min: float | None = None
@@ -78,4 +86,4 @@ class TableSettings(Section):
     keep: Texts = ()
     download: Download = Download()
     read: Read = Read()
-    rules: dict[str, Rule] = {}
+    rules: dict[str, ColumnRule] = {}

@@ -56,6 +56,8 @@ class Search(Section):
 
 
 class Folds(Section):
+    """How the rows are dealt for cross-validation."""
+
     count: int = Field(default=5, ge=2, le=100)
     repeats: int = Field(default=2, ge=1, le=100)
 
@@ -69,15 +71,21 @@ class Decision(Section):
 
 
 class Compute(Section):
+    """Where the folds run: on this many threads, or on a Dask cluster."""
+
     jobs: Annotated[int, Field(ge=1)] | Literal[-1] = -1
     dask: str | None = None
 
 
 class Notify(Section):
+    """Whom to tell how a run ended."""
+
     webhook: str | None = Field(default=None, pattern=r"^(https?://|\$\{)")
 
 
 class Settings(TableSettings):
+    """Every setting of a training."""
+
     name: Text | None = None
     min_sensitivity: float | None = Field(default=None, gt=0, lt=1)
     threshold: float | None = Field(default=None, gt=0, lt=1)

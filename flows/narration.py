@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 
 from prefect import get_run_logger
-from prefect.artifacts import create_markdown_artifact
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from slugify import slugify
 
 from knnflow.dataset.sources import Source
 from knnflow.dataset.table import Table
@@ -19,7 +20,6 @@ from knnflow.server.reports import report_address
 from knnflow.store.run import Run
 from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
-from knnflow.tasks.persist import artifact_key
 
 _SHORT_HASH = 12
 _noted: ContextVar[set[str]] = ContextVar("noted")
@@ -46,8 +46,9 @@ def log_table(table: Table) -> None:
 
 
 def present(summary: RunSummary) -> None:
-    """Log the model and its scores, and put the summary and the way to the report on the page."""
-    scores, link = Run(summary.path).scores, _link_to_report(summary)
+    """Log the model and its scores, and put the summary and the leaderboard on the page."""
+    run, link = Run(summary.path), _link_to_report(summary)
+    scores = run.scores
     members = (f"{member.weight:.0%}: {member}" for member in summary.members)
     log("\n  ".join(["The model's members, with their shares of the vote:", *members]))
     headline = scores.assessment.performance.headline()
@@ -60,9 +61,20 @@ def present(summary: RunSummary) -> None:
         log(f"Alert: {alert}", logging.WARNING)
     create_markdown_artifact(
         f"{link}\n\n{without_cells(markdown.summary(summary, scores))}",
-        artifact_key(summary.name, "summary"),
+        _artifact_key(summary.name, "summary"),
         "The held-out scores, and the report.",
     )
+    if summary.status != "unchanged":
+        create_table_artifact(
+            markdown.leaderboard(run),
+            _artifact_key(summary.name, "leaderboard"),
+            "Search scores, which chose the model and so flatter it. Quote the summary's instead.",
+        )
+
+
+def _artifact_key(name: str, kind: str) -> str:
+    """The key under which Prefect keeps a lineage's artifacts of one kind as versions."""
+    return f"{slugify(name) or 'model'}-{kind}"
 
 
 def _log_notes(notes: Iterable[str]) -> None:

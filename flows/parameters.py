@@ -6,7 +6,7 @@ from typing import Any
 
 from prefect import Flow
 
-from knnflow.config.loading import load_settings
+from knnflow.config.loading import load_options
 from knnflow.config.training import FRAME, Settings
 from knnflow.dataset.sources import anchored
 
@@ -18,10 +18,10 @@ def settings_from(parameters: Mapping[str, Any]) -> Settings:
     named = {
         name: value
         for name, value in parameters.items()
-        if name not in _NOT_SETTINGS and value not in (None, "", [])
+        if name not in _NOT_SETTINGS and value not in ("", [])
     }
-    start = {"config": named.pop("config", None)}
-    return with_anchored_sources(load_settings(start, parameters.get("settings") or {}, named))
+    layers = [parameters.get("settings") or {}]
+    return with_anchored_sources(load_options(named.pop("config", None), layers, **named))
 
 
 def parameters_for(flow: Flow[..., Any], settings: Settings, store: Path) -> dict[str, Any]:

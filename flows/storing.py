@@ -15,10 +15,9 @@ from prefect.states import Cancelled
 from knnflow.config.training import Settings
 from knnflow.dataset.table import Table
 from knnflow.server import states
-from knnflow.store.identity import refuse_another_table
 from knnflow.store.lineage import Lineage, new_run_id
 from knnflow.store.new_run import NewRun
-from knnflow.store.precedent import lineage_name, refuse_forgotten
+from knnflow.store.precedent import lineage_name, refuse_another_table, refuse_forgotten
 from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 from knnflow.tasks.persist import check_promotion, persist
@@ -47,7 +46,7 @@ def current() -> tuple[SyncPrefectClient, FlowRun]:
 def claimed_lineage(store: Store, settings: Settings, table: Table) -> Iterator[Lineage]:
     """The lineage that this table belongs to, once no other run is training in it."""
     lineage = store.lineage_for_training(lineage_name(settings, table.target) or table.target)
-    with lineage.training():
+    with lineage.training_lock():
         refuse_another_table(lineage, table)
         refuse_forgotten(store, lineage.name, table)
         client, flow_run = current()
@@ -63,7 +62,7 @@ def judge_and_store(trained: NewRun, lineage: Lineage, jobs: int) -> RunSummary:
     client, flow_run = current()
     after = [trained.predictor, trained.held_out]  # For the run's graph.
     while True:
-        with lineage.changing():
+        with lineage.write_lock():
             verdict = check_promotion(trained, lineage, jobs, wait_for=after)
             if not states.interruption(client, flow_run.id):
                 return persist(trained, verdict, lineage)

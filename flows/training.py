@@ -16,12 +16,13 @@ from knnflow.flows import narration
 from knnflow.flows.ending import after_interruption, run_to_the_end
 from knnflow.flows.storing import claimed_lineage, judge_and_store, new_id, run_id
 from knnflow.server.states import FLOW_NAME
-from knnflow.store.identity import Identity, earlier_outcome
+from knnflow.store.identity import Identity
 from knnflow.store.kept_threshold import keeping_threshold
 from knnflow.store.new_run import NewRun
-from knnflow.store.precedent import recall_from
+from knnflow.store.precedent import precedent_lookup
 from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
+from knnflow.store.unchanged import earlier_outcome
 from knnflow.tasks.data import download, encode, validate
 from knnflow.tasks.evaluate import evaluate_grid, score_nested, score_split
 from knnflow.tasks.fit import fit_model, fit_scaler, select_features
@@ -30,7 +31,7 @@ from knnflow.tasks.fit import fit_model, fit_scaler, select_features
 def _train(settings: Settings, given: Sequence[Given], store: Store, force: bool) -> RunSummary:
     sources = download(given, settings.download, paths.downloads(store.path), settings.read.query)
     narration.log_sources(sources)
-    table = validate(sources, settings, recall_from(store, settings))
+    table = validate(sources, settings, precedent_lookup(store, settings))
     narration.log_table(table)
     sample = encode(table, settings.positive)
     plan, identity = plan_training(sample, settings), Identity.of(table, sample, settings)

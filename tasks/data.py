@@ -5,7 +5,7 @@ from pathlib import Path
 
 from knnflow.config.settings import Download, TableSettings
 from knnflow.dataset.sources import Given, Source, fetch
-from knnflow.dataset.table import Recall, Table, read_training_table, with_positive
+from knnflow.dataset.table import PrecedentLookup, Table, read_training_table, with_positive
 from knnflow.evaluation.sample import Sample, arrange
 from knnflow.tasks.step import step
 
@@ -20,10 +20,10 @@ def download(
 
 @step("Validate the table")
 def validate(
-    sources: tuple[Source, ...], settings: TableSettings, recall: Recall | None = None
+    sources: tuple[Source, ...], settings: TableSettings, look_up: PrecedentLookup | None = None
 ) -> Table:
     """Read and stack the sources, give each column its role, and check the pandera schema."""
-    return read_training_table(sources, settings, recall)
+    return read_training_table(sources, settings, look_up)
 
 
 @step("Encode the labels")

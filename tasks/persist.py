@@ -1,13 +1,8 @@
-"""The tasks that judge a trained model and store it. Run both inside `lineage.changing()`."""
-
-from prefect.artifacts import create_table_artifact
-from slugify import slugify
+"""The tasks that judge a trained model and store it. Run both inside `lineage.write_lock()`."""
 
 from knnflow.evaluation.promotion.verdict import Verdict
-from knnflow.report import markdown
 from knnflow.report.page import render
 from knnflow.report.view import RunView
-from knnflow.store.details import CHANGES, ChangesRecord
 from knnflow.store.lineage import Lineage
 from knnflow.store.new_run import NewRun
 from knnflow.store.run import REPORT
@@ -25,23 +20,7 @@ def check_promotion(new_run: NewRun, lineage: Lineage, jobs: int = 1) -> Verdict
 @step("Persist the model and metrics")
 def persist(new_run: NewRun, verdict: Verdict, lineage: Lineage) -> RunSummary:
     """Publish the run's folder with its report, and make it live unless it is held."""
-    manifest = new_run.manifest(lineage.name, verdict.reasons, verdict.live, verdict.notes)
-    manifest = manifest.model_copy(
-        update={"checkup": verdict.checkup, "changed_decisions": verdict.changed_decisions}
-    )
-    performance = new_run.scores.assessment.performance
-    changes = ChangesRecord.of(verdict.changes, manifest, performance) if verdict.changes else None
+    manifest = new_run.manifest(lineage.name, verdict)
+    changes = new_run.changes(manifest, verdict)
     report = render(RunView.before_storing(new_run, manifest, changes, lineage))
-    files = new_run.files() | {REPORT: report} | ({CHANGES: changes.encoded()} if changes else {})
-    run = lineage.publish(manifest, files)
-    create_table_artifact(
-        markdown.leaderboard(new_run),
-        artifact_key(lineage.name, "leaderboard"),
-        "Search scores, which chose the model and so flatter it. Quote the summary's instead.",
-    )
-    return RunSummary.of(run)
-
-
-def artifact_key(name: str, kind: str) -> str:
-    """The key under which Prefect keeps a lineage's artifacts of one kind as versions."""
-    return f"{slugify(name) or 'model'}-{kind}"
+    return RunSummary.of(lineage.publish(manifest, new_run.files(changes) | {REPORT: report}))

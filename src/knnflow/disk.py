@@ -3,7 +3,6 @@
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ from knnflow.errors import StoreError
 LEFTOVER = ".unfinished-"
 """Starts the name of whatever is still being written."""
 
-_WAITS_FOR_READERS = (0.02, 0.1, 0.5, 1.5) if os.name == "nt" else ()
+_SECONDS_FOR_READERS = 2 if os.name == "nt" else 0
 
 
 def publish_folder(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -89,12 +88,13 @@ def _write(path: Path, pieces: Iterable[bytes]) -> None:
 
 def _move(old: Path, new: Path) -> None:
     """Windows refuses while a reader or a virus scanner has a file open, which is soon over."""
-    for seconds in _WAITS_FOR_READERS:
-        with suppress(PermissionError):
-            old.replace(new)
-            return
-        time.sleep(seconds)
-    old.replace(new)
+    from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
+
+    patience, refused = (
+        stop_after_delay(_SECONDS_FOR_READERS),
+        retry_if_exception_type(PermissionError),
+    )
+    Retrying(stop=patience, wait=wait_fixed(0.05), retry=refused, reraise=True)(old.replace, new)
 
 
 def _sync(folder: Path) -> None:

@@ -46,24 +46,24 @@ def train(
     >>> run = train("table.csv", target="diagnosis", settings={"search.k": 5})  # doctest: +SKIP
     >>> run.status, run.scores["accuracy"].value  # doctest: +SKIP
     """
-    from knnflow.config.loading import load_settings
+    from knnflow.config.loading import load_options
 
-    addresses, frames = _sorted_out(sources)
-    named = {
-        "sources": addresses or None,
-        "target": target,
-        "positive": positive,
-        "id": id,
-        "group": group,
-        "drop": drop,
-        "time": time,
-        "site": site,
-        "threshold": threshold,
-        "min_sensitivity": min_sensitivity,
-        "name": name,
-    }
-    given = {key: value for key, value in named.items() if value is not None}
-    chosen = load_settings({"config": config}, *_layers(settings), given)
+    addresses, frames = _split_frames(sources)
+    chosen = load_options(
+        config,
+        _layers(settings),
+        sources=addresses or None,
+        target=target,
+        positive=positive,
+        id=id,
+        group=group,
+        drop=drop,
+        time=time,
+        site=site,
+        threshold=threshold,
+        min_sensitivity=min_sensitivity,
+        name=name,
+    )
     return run_flow(chosen, store, force, frames)
 
 
@@ -84,7 +84,7 @@ def retrain(
     >>> run = retrain("march.csv")  # doctest: +SKIP
     >>> run.status, run.alerts  # doctest: +SKIP
     """
-    addresses, frames = _sorted_out(sources)
+    addresses, frames = _split_frames(sources)
     changes = _layers(settings)
     chosen = retraining_settings(addresses, changes, threshold, min_sensitivity, name, store)
     return run_flow(chosen, store, force, frames)
@@ -111,7 +111,7 @@ def retraining_settings(
     changes = [*changes, {key: value for key, value in rule.items() if value is not None}]
     if any(key in change for key in rule for change in changes):  # Giving either replaces both.
         given |= dict.fromkeys(rule)
-    return load_settings(live.todays_settings, {"name": live.name}, given, *changes)
+    return load_settings(live.migrated_settings, {"name": live.name}, given, *changes)
 
 
 def run_flow(
@@ -137,7 +137,7 @@ def run_flow(
     return handover.summary
 
 
-def _sorted_out(sources: "Sequence[Sources]") -> tuple[list[str], list[Any]]:
+def _split_frames(sources: "Sequence[Sources]") -> tuple[list[str], list[Any]]:
     """The sources as settings name them, and the DataFrames among them."""
     from knnflow.config.training import FRAME
 

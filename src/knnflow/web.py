@@ -59,7 +59,7 @@ def reason(error: Exception) -> str:
     return "it, or the proxy's address, is not a valid http or https address"
 
 
-def may_pass(error: Exception) -> bool:
+def is_transient(error: Exception) -> bool:
     """Whether the same request may succeed a moment later."""
     kinds = httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError, httpx.ProxyError
     return isinstance(error, kinds) and not (_is_untrusted(error) or _wants_login(error))

@@ -149,6 +149,10 @@ def test_retrain_works_from_any_folder_and_compare_weighs_the_change(
     compared = cli("compare", trained["run_id"], run["run_id"], "--json").json
     assert (compared["settings"], compared["data"]["rows"]) == ({"seed": [0, 4]}, [200, 260])
     assert compared["scores"]["accuracy"]["within_noise"]
+    for place, member in enumerate(run["members"], 1):
+        assert compared["model"][f"member {place}"][1].startswith(
+            f"{member['weight']:.0%} standard"
+        )
     for command in (["runs"], ["show"], ["verify"], ["history"], ["compare", *compared["runs"]]):
         lines = cli(*command).out.splitlines()
         assert max(len(line) for line in lines if "report.html" not in line) <= 80

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from knnflow.config import paths
+from knnflow.config import shell
 from tests.tables import clinic
 
 
@@ -26,7 +26,7 @@ def test_a_printed_command_can_be_pasted_into_this_systems_shell(tmp_path, monke
     monkeypatch.chdir(tmp_path)
     name = "my cases & (more), it's.csv"
     done = subprocess.run(
-        paths.command("validate", name), shell=True, capture_output=True, text=True
+        shell.command("validate", name), shell=True, capture_output=True, text=True
     )
     assert (done.returncode, name in done.stderr) == (2, True), done.stderr
 
@@ -41,4 +41,4 @@ def test_a_printed_command_can_be_pasted_into_this_systems_shell(tmp_path, monke
     ],
 )
 def test_a_windows_command_never_starts_with_a_quote_nor_uses_single_ones(words, command):
-    assert paths.windows_command(words) == command
+    assert shell.windows_command(words) == command

@@ -123,6 +123,16 @@ def test_dropping_the_ids_does_not_bring_the_patient_back(cli, train):
     assert train(table, drop=["id"]).rows == 79
 
 
+def test_under_new_column_names_a_patients_number_is_not_taken_for_a_rows(cli, train):
+    table = clinic(80).assign(id=np.arange(80), patient=np.arange(80) // 2)
+    train(table, id="id", group="patient")
+    assert cli("forget", "7").status == 0
+    renamed = table.rename(columns={"id": "visit", "patient": "mrn"})
+    run = train(renamed, id="visit", group="mrn")
+    assert set(range(40)) - set(map(int, knnflow.load().identifiers.columns["mrn"])) == {7}
+    assert run.rows == 78
+
+
 def test_a_run_without_ids_goes_with_its_fellows_and_a_class_may_dwindle(cli, train):
     table = clinic(80)
     table.loc[[7, 8], "diagnosis"] = "rare"

@@ -66,6 +66,9 @@ def test_prefect_records_every_task_and_artifact_but_no_cell_or_secret(home):
         with pytest.raises(knnflow.InputError, match="PLANTED"):
             knnflow.train(source, settings=SMALL_GRID)
     assert states("flow_run") == {"Promoted": 1, "Failed": 1}
+    [(inputs,)] = query("SELECT task_inputs FROM task_run WHERE name = 'Fit the model'")
+    linked = {name for name, earlier in json.loads(inputs).items() if earlier}
+    assert linked >= {"sample", "selected", "scalers", "tuning"}
     artifacts = dict(query("SELECT key, data FROM artifact"))
     assert run.run_id in artifacts["diagnosis-summary"]
     leaders = json.loads(json.loads(artifacts["diagnosis-leaderboard"]))

@@ -60,7 +60,7 @@ def test_an_analyst_starts_and_pauses_a_run_reads_its_log_and_report_and_a_failu
         api, deployment = Api(f"{address}/api", PASSWORD), sign_in(page, address)
 
         lineage = Store("study").lineage_for_training("diagnosis")
-        with lineage.training():  # The run waits here, so that it can be paused.
+        with lineage.training_lock():  # The run waits here, so that it can be paused.
             run = start_from_the_form(page, deployment, positive="B")
             until(lambda: "Read 150 rows" in api.log(run))
             page.reload()

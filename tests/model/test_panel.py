@@ -159,6 +159,14 @@ def test_effects_are_the_true_log_odds_and_nothing_for_what_was_never_seen():
     assert found == pytest.approx(np.array([[0.7, 0, -0.5], [0, 0, 0.5], [0, 0, 0]]), abs=0.12)
 
 
+def test_effects_are_relative_to_the_average_row_of_a_large_table_with_a_rare_outcome():
+    values = normal(2, 60_000)
+    codes = np.random.default_rng(1).random(60_000) < expit(1.5 * values[:, 0] - 3.5)
+    effects = fit_column_effects(cases_of(values), labels_of(codes)).of(values)[..., 1]
+    assert effects.mean(axis=0) == pytest.approx([0, 0], abs=0.05)
+    assert effects[:, 0].std() == pytest.approx(1.5, abs=0.15)
+
+
 def test_with_its_penalties_held_still_ridge_agrees_with_scikit_learn(monkeypatch):
     monkeypatch.setattr(ridge, "_CONVICTION", 1e12)
     values, codes = blobs(rows=200)

@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 import knnflow
-from knnflow.store.run import MANIFEST, SEAL, Run, sealed
+from knnflow.report.redrawing import current_page
+from knnflow.store.run import CHECKSUM, MANIFEST, Run, with_manifest
 from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 from tests.tables import clinic
@@ -104,7 +105,7 @@ def test_verify_recomputes_and_does_not_only_trust_checksums(
     run = Run(three[2].path)
     files = run.read_all()
     files[name] = files[name].replace(before, after, 1)
-    for file, content in sealed(run.manifest, files).items():
+    for file, content in with_manifest(run.manifest, files).items():
         (run.path / file).write_bytes(content)
     assert message in cli("verify", "--json").json[0]["problem"]
 
@@ -129,7 +130,7 @@ def test_a_newer_format_is_refused_and_left_alone(cli, train, three, workplace, 
         assert (result.status, "format 3" in result.err) == (1, True)
     with pytest.raises(knnflow.KnnflowError, match="Upgrade knnflow"):
         train(clinic(seed=1))
-    assert (run.path / SEAL).exists()
+    assert (run.path / CHECKSUM).exists()
 
 
 @pytest.mark.parametrize("file", ["report.html", "model.npz"])
@@ -171,7 +172,17 @@ def test_names_that_differ_only_in_a_sign_are_two_lineages(cli, train):
     runs = {name: train(clinic(seed=len(name)), name=name).run_id for name in ("HER2+", "HER2-")}
     assert {name: knnflow.load(name).run_id for name in runs} == runs
     assert {run["name"] for run in cli("runs", "--json").json if run["live"]} == set(runs)
+    assert {finding["name"] for finding in cli("verify", "--json").json} == set(runs)
     assert cli("show", "--name", "HER2").status == 2
+
+
+def test_a_run_that_was_stored_but_never_went_live_is_reported_as_held(cli, three):
+    path = three[0].path.parent / "live.json"
+    history = json.loads(path.read_text())
+    path.write_text(json.dumps(history | {"changes": history["changes"][:2]}))
+    page = current_page(Run(three[2].path)).decode()
+    assert "Training stopped before it went live." in page
+    assert "This run went live." not in page
 
 
 def test_as_of_answers_with_the_run_that_was_live_then(cli, three):

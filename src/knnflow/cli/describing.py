@@ -7,6 +7,7 @@ from pathlib import Path
 
 from knnflow.cli.output import print_table, say, say_unbroken
 from knnflow.config.paths import downloads, shortened
+from knnflow.config.settings import LAYOUT_SETTINGS
 from knnflow.evaluation.scores.summary import SCORE_TITLES, Baseline, Part, Performance
 from knnflow.report import wording
 from knnflow.report.redrawing import is_current
@@ -17,7 +18,6 @@ from knnflow.store.summary import RunSummary
 _LEFT_TO_THE_REPORT = ("npv", "balanced_accuracy", "f1", "mean_error")
 _GUESSES = ("majority class", "mean")
 _CLASSES_LISTED = 30
-_HOW_TO_READ = ("sheet", "encoding", "delimiter", "decimal", "header", "first_row")
 _EXAMPLES = {"wdbc": "data/wdbc_cases.csv", "iris": "data/iris_cases.csv"}
 
 
@@ -45,7 +45,7 @@ def describe(summary: RunSummary) -> None:
         say(f"The run before, on the new rows: {alert}", style="red")
     if summary.changed_decisions:
         say(str(summary.changed_decisions))
-    redraw = Store(summary.path.parents[1]).command("report", summary.run_id)
+    redraw = Store.of(run).command("report", summary.run_id)
     say_unbroken(f"Report: {shortened(summary.path / REPORT) if is_current(run) else redraw}")
 
 
@@ -79,7 +79,8 @@ def print_classes(performance: Performance) -> None:
 
 def print_next_step(summary: RunSummary) -> None:
     """End on a command to paste: for a held run the override, else a prediction."""
-    store, run = Store(summary.path.parents[1]), Run(summary.path)
+    run = Run(summary.path)
+    store = Store.of(run)
     if summary.status == "held":
         say("Correct the table and train again. Only if it is right after all:")
         say_unbroken(store.command("promote", summary.run_id))
@@ -91,13 +92,17 @@ def print_next_step(summary: RunSummary) -> None:
 
 def _cases_at_hand(run: Run, store: Store) -> list[str]:
     """The example cases if they are here, else the training file and the settings that read it."""
+    from knnflow.dataset.sources.cache import cached_copies  # `show` loads no numeric library.
+
     source = run.manifest.sources[-1]
     if source.name in _EXAMPLES:
         return [_EXAMPLES[source.name] if Path(_EXAMPLES[source.name]).is_file() else source.name]
-    files = [Path(source.name), *downloads(store.path).glob(f"*/*-{source.sha256}.table")]
+    files = [Path(source.name), *cached_copies(downloads(store.path), source.sha256)]
     file = next((shortened(file) for file in files if os.path.isfile(file)), "CASES.csv")  # noqa: PTH113
     read = run.manifest.settings["read"]
-    given = [f"read.{key}={json.dumps(read[key])}" for key in _HOW_TO_READ if read[key] is not None]
+    given = [
+        f"read.{key}={json.dumps(read[key])}" for key in LAYOUT_SETTINGS if read[key] is not None
+    ]
     return [file, *(word for assignment in given for word in ("--set", assignment))]
 
 

@@ -28,7 +28,7 @@ def promote(
     from knnflow.store.store import Store
 
     found = Store(store).run(run, name)
-    Lineage(found.path.parent).promote(found, reason)
+    Lineage.of(found).promote(found, reason)
     _announce(found, json)
 
 

@@ -17,14 +17,16 @@ def monitor(
     """Show how each live run did on the cases that came after it, oldest first."""
     from knnflow.store.store import Store
 
-    lineages = Store(store).some_lineages(name)
+    lineages = Store(store).require_lineages(name)
     records = {lineage.name: lineage.track_record() for lineage in lineages}
     if json:
         entries = [_entry(name, each) for name, record in records.items() for each in record]
         print_json(sorted(entries, key=lambda entry: entry["recorded_by"]))
         return
     for place, (name, record) in enumerate(records.items()):
-        say("\n" * bool(place) + f"Track record of {name!r}", style="bold")
+        if place:
+            say()
+        say(f"Track record of {name!r}", style="bold")
         if record:
             _print_record(record)
         else:

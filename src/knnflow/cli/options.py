@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 StoreOption = Annotated[
     str | None, Parameter(help="The folder of runs. Default: KNNFLOW_STORE, else ./artifacts.")
 ]
-NameOption = Annotated[str | None, Parameter(help="The line of runs, when the store has several.")]
+NameOption = Annotated[str | None, Parameter(help="The model's name, when the store has several.")]
 RunOption = Annotated[
     str | None, Parameter(help="A run id or a unique prefix. Default: the live run.")
 ]
@@ -25,6 +25,8 @@ SetOption = Annotated[
 @Parameter(name="*")
 @dataclass(frozen=True)
 class TrainingOptions:
+    """The options of the commands that train."""
+
     target: str | None = None
     "The column that holds the diagnosis."
     positive: str | None = None
@@ -46,25 +48,14 @@ class TrainingOptions:
     config: str | None = None
     "A TOML file, or a preset: wdbc-classic, wdbc-download, iris-classic."
     assignments: SetOption = ()
-    name: Annotated[str | None, Parameter(help="The line of runs to add to.")] = None
+    name: Annotated[str | None, Parameter(help="The name to store the model under.")] = None
     store: StoreOption = None
 
     def settings(self, sources: Sequence[str]) -> "Settings":
         """Defaults, then the file or preset, then `--set`, then the named options."""
-        from knnflow.config.loading import assignment_layers, load_settings
+        from knnflow.config.loading import assignment_layers, load_options
 
-        named: dict[str, Any] = {
-            "sources": list(sources) or None,
-            "target": self.target,
-            "positive": self.positive,
-            "id": self.id,
-            "group": self.group,
-            "drop": list(self.drop) or None,
-            "time": self.time,
-            "site": self.site,
-            "threshold": self.threshold,
-            "min_sensitivity": self.min_sensitivity,
-            "name": self.name,
-        }
-        given = {key: value for key, value in named.items() if value is not None}
-        return load_settings({"config": self.config}, *assignment_layers(self.assignments), given)
+        named = vars(self) | {"sources": sources or None, "drop": self.drop or None}
+        for other in ("config", "assignments", "store"):
+            del named[other]
+        return load_options(self.config, assignment_layers(self.assignments), **named)

@@ -16,7 +16,8 @@ _MOST_CASES = 1_000
 def display(batches: Iterable[Predictions]) -> None:
     shown, total = [], 0
     for batch in batches:
-        shown += [batch] * (total < _MOST_CASES)
+        if total < _MOST_CASES:
+            shown.append(batch)
         total += len(batch)
     cases = Predictions.joined(shown).take(slice(_MOST_CASES)).numbered()
     if cases.explanations is None:
@@ -37,7 +38,7 @@ def _print_table(cases: Predictions) -> None:
     answers = cases.answers
     figures = {
         name: [text if on else "" for text, on in zip(texts, answers.answered, strict=True)]
-        for name, texts in cases.outcome.printed_columns(answers).items()
+        for name, texts in cases.presenter.printed_columns(answers).items()
     }
     columns = cases.given | figures | {"flags": list(map(in_words, cases.flags))}
     print_table(list(columns), zip(*columns.values(), strict=True))

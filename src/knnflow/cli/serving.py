@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from knnflow.cli.options import TrainingOptions
 from knnflow.cli.output import say, say_unbroken
-from knnflow.config import paths
+from knnflow.config import paths, shell
 
 if TYPE_CHECKING:
     from knnflow.flows.schedule import Deployment
@@ -153,7 +153,7 @@ def _introduce(deployment: "Deployment", zone: tzinfo, port: int) -> None:
     catch_up = ["now, to catch up"] if times and times[0] <= now else []
     _labelled("Next runs", "; ".join(catch_up + ahead) or "none: the schedule is paused in Prefect")
     where = [] if port == paths.UI_PORT or not deployment.server else ["--port", str(port)]
-    _labelled("Run now", paths.command("trigger", deployment.name, *where))
+    _labelled("Run now", shell.command("trigger", deployment.name, *where))
     say("Press Ctrl-C to stop.")
 
 

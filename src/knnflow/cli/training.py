@@ -58,14 +58,14 @@ def validate(
     """Say how a table is read and what is wrong with it. Trains nothing."""
     from knnflow.dataset.sources import fetch
     from knnflow.dataset.table import survey
-    from knnflow.store.precedent import recall_from
+    from knnflow.store.precedent import precedent_lookup
     from knnflow.store.store import Store
 
     options = options or TrainingOptions()
     settings, cache = options.settings(sources), paths.downloads(paths.store_root(options.store))
     with bounded_threads(settings.compute.jobs):
         fetched = fetch(settings.sources, settings.download, cache, settings.read.query)
-        found = survey(fetched, settings, recall_from(Store(options.store), settings))
+        found = survey(fetched, settings, precedent_lookup(Store(options.store), settings))
     if json:
         print_json(asdict(found))
     else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
-from knnflow.config.settings import Rule, Task
+from knnflow.config.settings import ColumnRule, Task
 from knnflow.model.cases import Cases, Column
 from knnflow.model.names import key
 
@@ -30,7 +30,7 @@ class ColumnSpec:
     """Whether the next run inherits its role and type. It does not where a setting gave them."""
     markers: tuple[str, ...] = ()
     """What the settings say stands for a missing value."""
-    rule: Rule | None = None
+    rule: ColumnRule | None = None
 
     unit: str = ""
     bounds: bool = False

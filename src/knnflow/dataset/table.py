@@ -45,7 +45,7 @@ class Precedent:
     forgotten_by: frozenset[str] = frozenset()
 
 
-Recall = Callable[[str | None], Precedent]
+PrecedentLookup = Callable[[str | None], Precedent]
 """Gives the precedent for a target's name, which is None until the table has been seen."""
 
 
@@ -108,18 +108,18 @@ class Survey:
 
 
 def read_training_table(
-    sources: Sequence[Source], settings: TableSettings, recall: Recall | None = None
+    sources: Sequence[Source], settings: TableSettings, look_up: PrecedentLookup | None = None
 ) -> Table:
     """Read, stack and validate the sources. The error lists all their problems at once."""
-    table = _table(_examine(sources, settings, recall))
+    table = _table(_examine(sources, settings, look_up))
     pa.default_memory_pool().release_unused()  # Arrow would keep the columns' memory.
     return table
 
 
 def survey(
-    sources: Sequence[Source], settings: TableSettings, recall: Recall | None = None
+    sources: Sequence[Source], settings: TableSettings, look_up: PrecedentLookup | None = None
 ) -> Survey:
-    draft = _examine(sources, settings, recall)
+    draft = _examine(sources, settings, look_up)
     spec, (_, problems) = draft.spec, validate(draft)
     target = _outcomes(draft) if spec.target and not np.isnan(draft.outcomes).any() else None
     labels = target if isinstance(target, Labels) else None
@@ -145,15 +145,17 @@ def with_positive(target: Target, chosen: str | None) -> Target:
     return replace(target, positive=positive_class(target.classes, chosen))
 
 
-def _examine(sources: Sequence[Source], settings: TableSettings, recall: Recall | None) -> Draft:
+def _examine(
+    sources: Sequence[Source], settings: TableSettings, look_up: PrecedentLookup | None
+) -> Draft:
     """Roles are decided afresh once rows are left out, as if the sources had never held them."""
-    precedent = recall(settings.target) if recall else Precedent()
+    precedent = look_up(settings.target) if look_up else Precedent()
     whole = read_raw(sources, settings, precedent.spec)
     if not len(whole):
         refuse(whole.problems, whole.places.sources)
     choices = choices_of(settings, whole)
-    if recall and choices.target != settings.target:
-        precedent = recall(choices.target)
+    if look_up and choices.target != settings.target:
+        precedent = look_up(choices.target)
     earlier = precedent.spec if precedent.spec and precedent.spec.describes(whole.columns) else None
 
     def drafted(raw: RawTable) -> Draft:

@@ -92,4 +92,6 @@ def holders(searched: Sequence[Roster], forgotten: Forgotten) -> dict[Run, Bools
     """
     rows = {each.run: each.rows_of(forgotten) for each in searched if each.hashes}
     held: dict[Run, Bools | None] = {run: own for run, own in rows.items() if np.any(own)}
-    return held and {each.run: None for each in searched if not each.hashes} | held
+    if not held:
+        return {}
+    return {each.run: None for each in searched if not each.hashes} | held

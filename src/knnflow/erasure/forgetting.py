@@ -33,7 +33,7 @@ class Erasure:
 def forget(store: Store, ids: Sequence[str], name: str | None = None) -> Erasure:
     """Erase these patients from the runs of one name or, by default, from all."""
     _search(store, ids, name)  # A mistyped id is refused before any lock is waited for.
-    with store.at_rest():
+    with store.exclusive_lock():
         forgotten, searched = _search(store, ids, name)
         held = {
             lineage: holders(own, forgotten.in_lineage(lineage.name))
@@ -72,7 +72,7 @@ def _search(
     store: Store, ids: Sequence[str], name: str | None
 ) -> tuple[Forgotten, dict[Lineage, list[Roster]]]:
     """The list of the forgotten with these patients on it, and the runs to look for them in."""
-    forgotten, lineages = Forgotten.read(store.path), store.some_lineages(name)
+    forgotten, lineages = Forgotten.read(store.path), store.require_lineages(name)
     searched = {lineage: rosters(lineage, forgotten) for lineage in lineages}
     everywhere = [roster for own in searched.values() for roster in own]
     named = people_named(ids, everywhere, forgotten, name and lineages[0].name)

@@ -14,7 +14,6 @@ import numpy as np
 from knnflow.config.loading import load_settings
 from knnflow.config.threads import bounded_threads, thread_count
 from knnflow.config.training import Settings
-from knnflow.dataset.writing import as_csv
 from knnflow.errors import InputError
 from knnflow.evaluation.plan import plan_search, plan_training
 from knnflow.evaluation.promotion.alignment import aligned
@@ -32,9 +31,10 @@ from knnflow.store.details import ScoresRecord
 from knnflow.store.held_out_file import HELD_OUT, held_out_csv, read_held_out
 from knnflow.store.identifiers import Identifiers
 from knnflow.store.lineage import new_run_id
-from knnflow.store.model_files import model_files, read_model
+from knnflow.store.model_files import read_model
+from knnflow.store.new_run import run_files
 from knnflow.store.records import FORMAT, Manifest, installed_versions
-from knnflow.store.run import REPORT, Run, sealed
+from knnflow.store.run import REPORT, Run, with_manifest
 from knnflow.store.table_record import TableRecord
 
 
@@ -49,22 +49,15 @@ def successor(live: Run, gone: Bools | None) -> tuple[Manifest, dict[str, bytes]
     old, kept = read_model(stored), np.flatnonzero(~gone)
     identifiers = everyone.take(kept)
     sample = _remaining(old, kept, identifiers.groups)
-    settings = load_settings(live.manifest.todays_settings)
+    settings = load_settings(live.manifest.migrated_settings)
     tuning, predictor = _fitted(sample, settings, old.rule)
     reference = _reference(evidence.read_reference(stored, old.target), everyone, gone, sample)
     scores, held_out = _scores(live, identifiers.row_numbers)
-    files = {
-        **model_files(predictor),
-        **evidence.reference_files(reference),
-        **identifiers.take(sample.rows).files(),
-        "table.json": _table(live.table, reference, sample).encoded(),
-        "scores.json": scores.encoded(),
-        "grid.csv": as_csv(evidence.grid_table(tuning)).encode(),
-        HELD_OUT: held_out,
-        "replay.npz": evidence.replay_file(predictor),
-    }
+    table, grid = _table(live.table, reference, sample), evidence.grid_table(tuning)
+    identifiers = identifiers.take(sample.rows)
+    files = run_files(predictor, reference, identifiers, table, scores, grid, held_out)
     manifest = _manifest(live.manifest, settings, sample, predictor, scores)
-    report = run_report(Run(live.path.with_name(manifest.run_id), sealed(manifest, files)))
+    report = run_report(Run(live.path.with_name(manifest.run_id), with_manifest(manifest, files)))
     return manifest, files | {REPORT: report}
 
 
@@ -155,7 +148,7 @@ def _manifest(
         "reasons": [],
         "compared_with": old.run_id,
         "rows": len(sample),
-        "patients": int(sample.units.max()) + 1,
+        "patients": sample.unit_count,
         "features": [name for name in old.features if name in used],
         "best": predictor.members[0].recipe,
         "members": list(predictor.members),

@@ -91,7 +91,7 @@ def plan_search(sample: Sample, settings: Settings, folds: list[Fold] | None = N
     is_full = settings.search.full or folds is not None
     plan = Plan(
         search=_suited(settings.search, sample),
-        count=min(asked.count, int(sample.units.max()) + 1),
+        count=min(asked.count, sample.unit_count),
         repeats=asked.repeats if is_full else _affordable(asked.repeats, rows),
         seed=settings.seed,
         policy=Policy(
@@ -126,7 +126,7 @@ def plan_training(sample: Sample, settings: Settings) -> Plan:
         )
     _check_policy(sample, settings)
     plan = _with_fine_risks(plan_search(sample, settings), len(sample))
-    units = int(sample.units.max()) + 1
+    units = sample.unit_count
     if units - math.ceil(units / plan.count) < 2:
         raise InputError(
             f"There are only {units} patients or groups, too few for nested folds. "

@@ -37,6 +37,10 @@ class Sample:
         cases, target = self.cases.take(rows), self.target.take(rows)
         return Sample(cases, target, self.units[rows], self.rows[rows], self.columns)
 
+    @property
+    def unit_count(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.units)))
+
     def patients(self) -> Ints:
         """How many units each class, or each stratum of amounts, has."""
         labels = self.target.as_classes

@@ -47,6 +47,15 @@ class Predictor:
         """Empty for amounts."""
         return self.target.classes if isinstance(self.target, Labels) else ()
 
+    @property
+    def threshold(self) -> float | None:
+        """The risk from which a case is called positive, if the model decides that way."""
+        if not isinstance(self.target, Labels) or self.target.positive is None:
+            return None
+        return (
+            0.5 if self.rule.threshold is None and len(self.classes) == 2 else self.rule.threshold
+        )
+
     def predict(self, cases: Cases, jobs: int = 1) -> Answers:
         """Answer with every flag. A case that lacks most of its values gets no answer."""
         answers = self.estimate(cases, jobs)

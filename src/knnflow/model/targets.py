@@ -27,6 +27,11 @@ class Labels:
         return Labels(self.classes, self.codes[rows], self.positive)
 
     @property
+    def outcomes(self) -> Ints:
+        """One number for each row, as it is stored and compared."""
+        return self.codes
+
+    @property
     def outputs(self) -> int:
         return len(self.classes)
 
@@ -83,6 +88,10 @@ class Amounts:
 
     def take(self, rows: Ints | slice) -> "Amounts":
         return Amounts(self.values[rows])
+
+    @property
+    def outcomes(self) -> Floats:
+        return self.values
 
     @property
     def outputs(self) -> int:

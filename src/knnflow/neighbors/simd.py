@@ -23,6 +23,8 @@ _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefe
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
+    """numba's type for `count` numbers of one `dtype`."""
+
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
         super().__init__(f"{count} x {dtype}")
@@ -30,6 +32,8 @@ class _VectorType(types.Type):  # type: ignore[misc]
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    """How LLVM holds such a vector."""
+
     def __init__(self, manager: Any, vector: _VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.count))

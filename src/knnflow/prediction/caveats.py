@@ -10,13 +10,13 @@ from knnflow.model.answers import Answers
 from knnflow.model.cases import Cases, thinned
 from knnflow.model.predictor import Predictor
 from knnflow.model.targets import Target
-from knnflow.prediction.outcomes import Outcome
+from knnflow.prediction.presenters import Presenter
 
 _ENOUGH_TO_COMPARE, _COMPARED_CASES = 20, 2_000
 
 
 def shift_notes(
-    predictor: Predictor, outcome: Outcome, cases: Cases, answers: Answers
+    predictor: Predictor, presenter: Presenter, cases: Cases, answers: Answers
 ) -> Iterator[str]:
     """A whole file can be plainly in other units although no single case looks unusual."""
     if len(cases) < _ENOUGH_TO_COMPARE or answers.answered.sum() < _ENOUGH_TO_COMPARE:
@@ -26,7 +26,7 @@ def shift_notes(
 
     rows = thinned(np.flatnonzero(answers.answered), _COMPARED_CASES)
     training = reference(_unrelated(predictor.cases, predictor.target))
-    found = shifts(training, _unrelated(cases.take(rows), outcome.strata(answers.take(rows))))
+    found = shifts(training, _unrelated(cases.take(rows), presenter.strata(answers.take(rows))))
     if moved := [f"{shift.column!r} {shift.alarm}" for shift in found if shift.alarm]:
         yield f"Check these cases against the training table: {listing(moved, 3)}."
 

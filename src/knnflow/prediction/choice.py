@@ -9,7 +9,7 @@ from knnflow.dataset.new_cases import fits
 from knnflow.dataset.sources import Given
 from knnflow.errors import InputError, StoreError, listing
 from knnflow.store.model_files import ModelHead
-from knnflow.store.run import Run
+from knnflow.store.run import MODEL, Run
 from knnflow.store.store import Store
 
 
@@ -48,7 +48,7 @@ def run_for(
     for lineage in lineages:
         try:
             run = live[lineage.name] = store.live(lineage, as_of)
-            columns = ModelHead.model_validate_json(run.read("model.json")).columns
+            columns = ModelHead.model_validate_json(run.read(MODEL)).columns
             candidates[lineage.name] = columns, run.table.spec
         except (InputError, StoreError) as trouble:
             troubles.append(str(trouble))

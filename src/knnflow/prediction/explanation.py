@@ -12,7 +12,7 @@ from knnflow.model.answers import Answers
 from knnflow.model.cases import UNSEEN, Cases, Column, Floats, Ints, thinned
 from knnflow.model.panel import Neighbours
 from knnflow.model.predictor import Predictor
-from knnflow.prediction.outcomes import Outcome
+from knnflow.prediction.presenters import Presenter
 from knnflow.prediction.wording import Value, as_recorded
 from knnflow.store.identifiers import Identifiers
 
@@ -90,7 +90,7 @@ class Explainer:
     """Explains one model's answers. `shown` lists its columns in the training file's order."""
 
     predictor: Predictor
-    outcome: Outcome
+    presenter: Presenter
     identifiers: Identifiers
     shown: list[int]
     jobs: int
@@ -107,7 +107,7 @@ class Explainer:
             return explanations
         places = np.flatnonzero(answers.answered)
         cases, answers = cases.take(places), answers.take(places)
-        outputs, effects = self.outcome.outputs(answers), self.predictor.effects(cases)
+        outputs, effects = self.presenter.outputs(answers), self.predictor.effects(cases)
         for case, voters in enumerate(self.predictor.neighbours(cases)):
             values, output = cases.values[case], outputs[case]
             own = effects[case, :, output]
@@ -115,10 +115,10 @@ class Explainer:
             columns = self.shown if in_full else self._compared(leading)
             listed = len(voters.rows) if in_full else NEAREST
             explanations[places[case]] = Explanation(
-                headline=self.outcome.headline(answers, case, output),
-                similar=self.outcome.similar(voters, output),
+                headline=self.presenter.headline(answers, case, output),
+                similar=self.presenter.similar(voters, output),
                 drivers=[self._driver(place, values[place], own[place]) for place in leading],
-                vote=self.outcome.vote(voters),
+                vote=self.presenter.vote(voters),
                 neighbours=[
                     *self._listed(voters, listed, values, columns),
                     *self._pooled(voters, listed),
@@ -148,7 +148,7 @@ class Explainer:
             yield {
                 "id": names[row] if names else None,
                 "row": int(self.identifiers.row_numbers[row]),
-                "label": self.outcome.label(row),
+                "label": self.presenter.label(row),
                 "distance": float(voters.distances[rank]),
                 "share": float(voters.shares[rank]),
                 "differs_most": [columns[place].name for place in widest if gaps[rank, place] > 0],
@@ -157,7 +157,7 @@ class Explainer:
 
     def _pooled(self, voters: Neighbours, start: int) -> Iterator[Neighbour]:
         """Entries that stand for the voters from `start` on, so that the shares still add up."""
-        for label, share, rows in self.outcome.pooled(voters.rows[start:], voters.shares[start:]):
+        for label, share, rows in self.presenter.pooled(voters.rows[start:], voters.shares[start:]):
             yield {
                 "id": None,
                 "row": None,

@@ -24,11 +24,11 @@ from knnflow.prediction.caveats import shift_notes
 from knnflow.prediction.choice import moment
 from knnflow.prediction.explanation import EXPLANATION_COLUMNS, Explainer
 from knnflow.prediction.flags import Flagger
-from knnflow.prediction.outcomes import Outcome, outcome_of
 from knnflow.prediction.predictions import Predictions
+from knnflow.prediction.presenters import Presenter, presenter_for
 from knnflow.store.identifiers import Identifiers
 from knnflow.store.model_files import read_model
-from knnflow.store.run import REPORT, Run
+from knnflow.store.run import MODEL_ARRAYS, REPORT, Run
 from knnflow.store.store import Store
 from knnflow.store.summary import RunSummary
 
@@ -42,7 +42,7 @@ HowToRead = Read | Mapping[str, Any] | None
 _LOG = logging.getLogger("knnflow")
 _AS_FOUND = Read()
 
-_READ_ONCE = ("model.npz", REPORT)
+_READ_ONCE = (MODEL_ARRAYS, REPORT)
 """Large files that a loaded model has no further use for."""
 
 
@@ -62,7 +62,8 @@ class Model:
         return Model(run.kept_in_memory(kept), read_model(files), thread_count(n_jobs))
 
     def __repr__(self) -> str:
-        return f"<knnflow model {self.run.manifest.name!r}, run {self.run_id}: {self.summary.best}>"
+        manifest = self.run.manifest
+        return f"<knnflow model {manifest.name!r}, run {self.run_id}: {manifest.best}>"
 
     @property
     def run_id(self) -> str:
@@ -156,7 +157,7 @@ class Model:
             given = self._given(batch)
             flags = self._flagger.texts(batch.cases, answers, batch.breaches)
             whole = Predictions(
-                self.run_id, self._outcome, batch.ids is not None, given, answers, flags, None
+                self.run_id, self._presenter, batch.ids is not None, given, answers, flags, None
             )
             if explain:
                 yield from self._explained(whole, batch.cases, in_full=explain == "all")
@@ -172,7 +173,7 @@ class Model:
             answers = model.predict(batch.cases, self.jobs)
             notes = list(batch.notes)
             if number == 0:
-                notes += [*self._untold, *shift_notes(model, self._outcome, batch.cases, answers)]
+                notes += [*self._untold, *shift_notes(model, self._presenter, batch.cases, answers)]
                 self._untold.clear()
             for note in notes:
                 tell(note)
@@ -208,19 +209,19 @@ class Model:
         return CaseReader(self.predictor.columns, self.run.table.spec)
 
     @cached_property
-    def _outcome(self) -> Outcome:
-        return outcome_of(
+    def _presenter(self) -> Presenter:
+        return presenter_for(
             self.predictor, self.run.table.spec.target, list(self.run.table.spec.typed_classes)
         )
 
     @cached_property
     def _own_names(self) -> set[str]:
-        return {*self._outcome.names, "flags", "run_id", *EXPLANATION_COLUMNS}
+        return {*self._presenter.names, "flags", "run_id", *EXPLANATION_COLUMNS}
 
     @cached_property
     def _untold(self) -> list[str]:
         """What to say with the first prediction only, since it holds for all."""
-        return self._outcome.notes()
+        return self._presenter.notes()
 
     @cached_property
     def _flagger(self) -> Flagger:
@@ -230,7 +231,7 @@ class Model:
     def _explainer(self) -> Explainer:
         places = {column.name: place for place, column in enumerate(self.predictor.columns)}
         shown = [places[name] for name in self.run.manifest.features]
-        return Explainer(self.predictor, self._outcome, self.identifiers, shown, self.jobs)
+        return Explainer(self.predictor, self._presenter, self.identifiers, shown, self.jobs)
 
 
 def load(

@@ -12,7 +12,7 @@ from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[im
 
 from knnflow.model.answers import Answers
 from knnflow.prediction.explanation import Explanation
-from knnflow.prediction.outcomes import TEXT, Outcome
+from knnflow.prediction.presenters import TEXT, Presenter
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Predictions:
     """
 
     run_id: str
-    outcome: Outcome
+    presenter: Presenter
     has_ids: bool
     given: dict[str, NDArray[Any]]
     answers: Answers
@@ -64,7 +64,7 @@ class Predictions:
         columns = {
             name: pd.array(cells, TEXT) if cells.dtype == object else cells
             for name, cells in self.given.items()
-        } | self.outcome.columns(self.answers)
+        } | self.presenter.columns(self.answers)
         columns["flags"] = pd.array(self.flags, TEXT)
         columns["run_id"] = pd.array([self.run_id] * len(self), TEXT)
         table = _frame(columns, pd.RangeIndex(len(self)) if index is None else index)
@@ -75,7 +75,7 @@ class Predictions:
 
     def text_table(self) -> pd.DataFrame:
         """With the labels spelt as in the training table and in the `p_` columns' names."""
-        return self.table().assign(prediction=self.outcome.as_text(self.answers))
+        return self.table().assign(prediction=self.presenter.as_text(self.answers))
 
 
 def _frame(columns: dict[str, Any], index: "pd.Index[Any]") -> pd.DataFrame:

@@ -104,7 +104,7 @@ def _score(
     rows = np.flatnonzero(is_labelled)
     outcomes = Outcomes.of(file.answers, truth, _patients(file.groups), record.threshold).take(rows)
     scored = np.flatnonzero(representative(outcomes.patients, outcomes.truth.strata))
-    caveats = [*_omissions(is_labelled, len(scored)), *_flattery(model, file, rows)]
+    caveats = [*_omissions(is_labelled, len(scored)), *_overlap_notes(model, file, rows)]
     outcomes, rows = outcomes.take(scored), rows[scored]
     performance, held_out = measure(outcomes), record.assessment.performance
     subgroups = {column: subgroup_labels(texts[rows]) for column, texts in file.subgroups.items()}
@@ -172,7 +172,7 @@ def _gaps(rivals: dict[str, Floats]) -> Iterator[str]:
             yield f"Cases left out of the comparison with {name!r}, being blank there: {blank:,}."
 
 
-def _flattery(model: "Model", file: _File, rows: Ints) -> Iterator[str]:
+def _overlap_notes(model: "Model", file: _File, rows: Ints) -> Iterator[str]:
     seen = _seen_in_training(model.predictor.cases, file.keys[rows])
     known_ids = set(model.identifiers.ids or ()) - {""}
     if seen:

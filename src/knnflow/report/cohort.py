@@ -92,7 +92,7 @@ def _distribution(column: Column, groups: dict[str, Floats]) -> Distribution:
     codes = _common_codes(everyone, _CATEGORIES)
     rows = [(name, [float(np.mean(own == c)) for c in codes]) for name, own in known.items()]
     return Distribution(
-        column.name, rows * bool(codes), Scale(0, 1), [categories[c] for c in codes]
+        column.name, rows if codes else [], Scale(0, 1), [categories[c] for c in codes]
     )
 
 

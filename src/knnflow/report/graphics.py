@@ -46,7 +46,7 @@ class Bars:
 
 
 @dataclass(frozen=True)
-class Forest:
+class ForestPlot:
     """One score's column in a table of parts. `whole` is its value over all the cases."""
 
     name: str
@@ -76,7 +76,7 @@ def scale_of(estimates: Iterable[Estimate]) -> Scale:
     return Scale.covering([0.0, *(end for each in estimates for end in (each.low, each.high))])
 
 
-def forests(parts: Sequence[Part], whole: Performance) -> list[Forest]:
+def forest_plots(parts: Sequence[Part], whole: Performance) -> list[ForestPlot]:
     """The scores by which periods, sites and subgroups are set side by side."""
     found = []
     for place, name in enumerate(whole.telling()):
@@ -87,7 +87,7 @@ def forests(parts: Sequence[Part], whole: Performance) -> list[Forest]:
         if known:
             overall = whole.scores.get(name)
             scale = Scale.covering([*ends, overall.value]) if overall and place < 2 else None
-            found.append(Forest(name, scale, overall))
+            found.append(ForestPlot(name, scale, overall))
     return found
 
 

@@ -7,7 +7,8 @@ from knnflow.errors import listing
 from knnflow.evaluation.scores.summary import SCORE_TITLES
 from knnflow.report import wording
 from knnflow.store.details import ScoresRecord
-from knnflow.store.new_run import NewRun
+from knnflow.store.evidence_files import read_grid
+from knnflow.store.run import Run
 from knnflow.store.summary import RunSummary
 
 _LEADERS = 20
@@ -37,9 +38,9 @@ def summary(run: RunSummary, scores: ScoresRecord) -> str:
     return "\n\n".join(paragraphs)
 
 
-def leaderboard(new_run: NewRun) -> list[dict[str, Any]]:
+def leaderboard(run: Run) -> list[dict[str, Any]]:
     leaders = (
-        new_run.grid.head(_LEADERS).round(4).rename(columns={"score": new_run.plan.search.score})
+        read_grid(run).head(_LEADERS).round(4).rename(columns={"score": run.manifest.criterion})
     )
     return [{str(key): value for key, value in row.items()} for row in leaders.to_dict("records")]
 

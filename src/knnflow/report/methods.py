@@ -1,12 +1,12 @@
 """The methods of a run in words fit for a paper, and the command that repeats it."""
 
 import json
-import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import PurePath
 from typing import Any
 
+from knnflow.config import shell
 from knnflow.config.loading import changed_from_defaults
 from knnflow.errors import listing
 from knnflow.evaluation.scores.outcomes import FOLD_DEPENDENCE
@@ -44,12 +44,6 @@ def neighbours(recipe: Recipe | Mapping[str, Any]) -> str:
     return recipe.neighbours
 
 
-def criterion(view: RunView) -> str:
-    """The score by which the search compared its candidates."""
-    default = "brier" if view.manifest.classes else "rmse"
-    return SCORE_TITLES[view.manifest.settings["search"]["score"] or default]
-
-
 def source_names(run: Manifest) -> list[str]:
     return [without_folder(source.name) for source in run.sources]
 
@@ -71,7 +65,7 @@ def command(run: Manifest, scores: ScoresRecord) -> str:
             words += [f"--drop={column}" for column in value]
         elif value is not None and not key.startswith(("notify.", "compute.")):
             words += ["--set", f"{key}={json.dumps(value, ensure_ascii=False)}"]
-    return shlex.join([*words, "--force"])
+    return shell.joined([*words, "--force"])
 
 
 def paragraphs(view: RunView) -> list[str]:
@@ -87,14 +81,15 @@ def scoring(performance: Performance, dependence: float) -> Iterator[str]:
             "regression of the outcome on the predicted log odds. Net benefit counts a false alarm "
             "at the odds of the threshold."
         )
-    kinds = "Wilson's for shares, Newcombe's for ROC AUC, and otherwise from" * bool(
-        performance.classes
-    )
+    if performance.classes:
+        yield (
+            "Intervals are 95%: Wilson's for shares, Newcombe's for ROC AUC, and otherwise from "
+            "robust standard errors."
+        )
+    else:
+        yield "Intervals are 95%: all come from robust standard errors."
     widening = f", and variances were multiplied by {dependence:g} since folds share training rows"
-    yield (
-        f"Intervals are 95%: {kinds or 'all come from'} robust standard errors. Patients are the "
-        f"independent units{widening * (dependence > 1)}."
-    )
+    yield f"Patients are the independent units{widening if dependence > 1 else ''}."
 
 
 def _preparation(view: RunView) -> Iterator[str]:
@@ -119,12 +114,13 @@ def _preparation(view: RunView) -> Iterator[str]:
 def _search(view: RunView) -> Iterator[str]:
     scores, grid, members = view.scores, view.grid, view.manifest.panel
     if scores.candidates > 1:
+        criterion = SCORE_TITLES[view.manifest.criterion]
         axes = {"k": "k", "distance": "distances", "weights": "votes", "space": "spaces"}
         axes["min_correlation"] = "least correlations"
         values = "; ".join(f"{a}: {listing(sorted(set(grid[c])), 20)}" for c, a in axes.items())
         yield (
             f"A grid of {scores.candidates:,} candidates ({values}) was compared in "
-            f"{scores.folds}-fold stratified cross-validation (criterion: {criterion(view)})."
+            f"{scores.folds}-fold stratified cross-validation (criterion: {criterion})."
         )
     if "screening" in set(grid["stage"]):
         yield "The grid was first screened on a sample, and its best setups compared on all rows."
@@ -156,7 +152,7 @@ def _assessment(view: RunView) -> Iterator[str]:
     if performance.classes:
         yield "ROC AUC was computed within folds, and other scores from the pooled predictions."
     yield from scoring(performance, FOLD_DEPENDENCE)
-    delong = ", by DeLong's method for ROC AUC" * bool(performance.classes)
+    delong = ", by DeLong's method for ROC AUC" if performance.classes else ""
     if view.manifest.format > 1:
         yield f"Differences from the simpler models are paired on the same folds{delong}."
     if assessment.validation.time:

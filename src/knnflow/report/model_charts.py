@@ -59,7 +59,7 @@ def case_map(
 ) -> Chart:
     """`rows` gives the model's training row for each of the held-out outcomes."""
     entries = thinned(np.flatnonzero(outcomes.repeats == 0), _MAP_CASES)
-    x, y = _flattened(predictor.points(predictor.cases.take(rows[entries])))
+    x, y = _principal_axes(predictor.points(predictor.cases.take(rows[entries])))
     codes, called = outcomes.truth.codes[entries], outcomes.answers.predicted[entries]
     said = [*names, "nothing"]
     hover = np.array(
@@ -87,7 +87,7 @@ def case_map(
     )
 
 
-def _flattened(points: Floats) -> tuple[Floats, Floats]:
+def _principal_axes(points: Floats) -> tuple[Floats, Floats]:
     centred = points[:, largest(points.var(axis=0), _MAP_DIMENSIONS)]
     centred = centred - centred.mean(axis=0)
     axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
@@ -114,7 +114,8 @@ def score_against_k(grid: pd.DataFrame, best: Recipe, criterion: str) -> Chart |
     ring = "#1C2430", None, "circle-open", 15
     series.append(Series("the heaviest member", chosen["k"], chosen["score"], (), *ring))
     caption = "With the space, votes and columns of the heaviest member."
-    caption += " These scores are from a sample of the rows." * (stage == "screening")
+    if stage == "screening":
+        caption += " These scores are from a sample of the rows."
     ticks = thinned(alike["k"].unique(), 8).tolist()
     x = axis("k, the number of neighbours", type="log", tickvals=ticks)
     return Chart("Score against k", caption, series, x, axis(criterion))

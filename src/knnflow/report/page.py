@@ -20,11 +20,18 @@ from knnflow.evaluation.scores.alerts import few_cases
 from knnflow.evaluation.scores.effects import effect_curves
 from knnflow.evaluation.scores.external import Evaluation
 from knnflow.evaluation.scores.outcomes import AnyOutcomes
-from knnflow.evaluation.scores.summary import MIN_SHOWN_ROWS, SCORES, Performance, figure, percent
+from knnflow.evaluation.scores.summary import (
+    MIN_SHOWN_ROWS,
+    SCORE_TITLES,
+    SCORES,
+    Performance,
+    figure,
+    percent,
+)
 from knnflow.report import calibration_charts, cohort, graphics, methods, model_charts, wording
 from knnflow.report.chart import COLOURS, Chart
 from knnflow.report.risk_charts import ranking_charts
-from knnflow.report.status import status_of
+from knnflow.report.status import banner_for
 from knnflow.report.track_charts import track_charts
 from knnflow.report.view import PatientData, RunView
 from knnflow.store.run import Run
@@ -40,7 +47,7 @@ def run_report(run: Run) -> bytes:
 def render(view: RunView) -> bytes:
     run, scores, data = view.manifest, view.scores, view.patient_data
     performance, checkups = scores.assessment.performance, view.track_record()[-_CHECKUPS:]
-    names, criterion = wording.class_names(performance), methods.criterion(view)
+    names, criterion = wording.class_names(performance), SCORE_TITLES[run.criterion]
     charts = _charts(data.outcomes, performance, names, scores.threshold) if data else []
     return _page(
         "run.html",
@@ -49,7 +56,7 @@ def render(view: RunView) -> bytes:
         performance=performance,
         names=names,
         members=run.panel,
-        status=status_of(run, view.history()),
+        status=banner_for(run, view.history(), view.is_new),
         charts=charts,
         changes=view.changes,
         checkups=checkups,

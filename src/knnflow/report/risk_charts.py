@@ -66,7 +66,11 @@ def ranking_charts(
         return []
     if performance.positive is None:
         which = "Each curve is one class against the rest"
-        some = f", for the {len(contrasts)} with the lowest recall" * (len(contrasts) < len(names))
+        some = (
+            f", for the {len(contrasts)} with the lowest recall"
+            if len(contrasts) < len(names)
+            else ""
+        )
         return [_roc(contrasts, None, f"{which}{some}."), _precision_recall(contrasts)]
     [contrast] = contrasts
     top = _highest_risk(contrast, threshold)

@@ -14,7 +14,7 @@ _HOW = {
 
 
 @dataclass(frozen=True)
-class Status:
+class Banner:
     """The banner at the top of a run's report."""
 
     kind: Literal["live", "held", "past"]
@@ -22,23 +22,24 @@ class Status:
     detail: str = ""
 
 
-def status_of(run: Manifest, history: list[Change] | None) -> Status:
-    """`history` is None if it cannot be read. It lacks a run that is only now being stored."""
+def banner_for(run: Manifest, history: list[Change] | None, is_new: bool) -> Banner:
+    """`history` is None if it cannot be read. It lacks a new run, which is about to be stored."""
     if history is None:
-        return Status("past", "Whether this run is live is not known.", "Run `knnflow verify`.")
+        return Banner("past", "Whether this run is live is not known.", "Run `knnflow verify`.")
     turns = [place for place, change in enumerate(history) if change.run_id == run.run_id]
     if not turns:
-        if run.status == "held":
-            return Status("held", "This run is held, and is not used to predict.")
-        return Status("live", "This run went live.")
+        if is_new and run.status == "promoted":
+            return Banner("live", "This run went live.")
+        why = "" if run.reasons else "Training stopped before it went live."
+        return Banner("held", "This run is held, and is not used to predict.", why)
     start, *later = history[turns[-1] :]
     since = f"{start.time:%Y-%m-%d %H:%M} UTC, {_HOW[start.action]}"
     if start.action in ("promote", "rollback"):
         since += f" (the reason given: {start.reason})"
     if not later:
-        return Status("live", "This run is live.", f"It has been since {since}.")
+        return Banner("live", "This run is live.", f"It has been since {since}.")
     end = f"{later[0].time:%Y-%m-%d %H:%M} UTC"
-    return Status(
+    return Banner(
         "past",
         "This run is no longer live.",
         f"It was from {since}, until {end}. The live run is {history[-1].run_id}.",

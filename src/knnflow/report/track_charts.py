@@ -14,9 +14,9 @@ def track_charts(checkups: Sequence[Checkup], is_amount: bool) -> list[Chart]:
     charts = []
     for name in ("r2", "coverage") if is_amount else ("roc_auc", "observed_expected"):
         points = [
-            (checkup, checkup.scores.get(name), promised.value if promised else None)
+            (checkup, checkup.scores.get(name), expected.value if expected else None)
             for checkup in checkups
-            for promised in [checkup.expected.get(name)]
+            for expected in [checkup.expected.get(name)]
         ]
         charts.append(_chart(SCORES[name].title, points, "its held-out figure", checkups))
     title = "Mean outcome" if is_amount else "Frequency of the outcome"
@@ -30,11 +30,11 @@ def _chart(
 ) -> Chart | None:
     # Retrainings are evenly spaced, since several may fall on one day and then none for months.
     places = {id(checkup): place for place, checkup in enumerate(checkups)}
-    known = [(checkup, found, hoped) for checkup, found, hoped in points if found]
+    known = [(checkup, found, expected) for checkup, found, expected in points if found]
     if not known:
         return None
-    hoped = [(places[id(checkup)], value) for checkup, _, value in known if value is not None]
-    x, y = [place for place, _ in hoped], [value for _, value in hoped]
+    expected = [(places[id(checkup)], value) for checkup, _, value in known if value is not None]
+    x, y = [place for place, _ in expected], [value for _, value in expected]
     hover = [f"{expectation.capitalize()}: {figure(value)}" for value in y]
     series = [Series(expectation, x, y, hover, GREY, "dash", "circle-open", 10)]
     kinds = ("on later cases", False, COLOURS[0], "circle"), ("alert", True, COLOURS[1], "diamond")

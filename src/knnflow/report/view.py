@@ -1,6 +1,5 @@
 """All that a report shows of a run, from the store or from a training that is about to enter it."""
 
-import io
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ from knnflow.evaluation.scores.outcomes import AnyOutcomes
 from knnflow.model.cases import Ints
 from knnflow.model.predictor import Predictor
 from knnflow.store.details import CHANGES, ChangesRecord, ScoresRecord
+from knnflow.store.evidence_files import read_grid
 from knnflow.store.held_out_file import HELD_OUT, read_held_out
 from knnflow.store.identifiers import Identifiers
 from knnflow.store.lineage import Lineage
@@ -60,10 +60,10 @@ class RunView:
         return RunView(
             manifest=manifest,
             scores=run.scores,
-            grid=pd.read_csv(io.BytesIO(run.read("grid.csv"))),
+            grid=read_grid(run),
             changes=ChangesRecord.model_validate_json(run.read(CHANGES)) if has_changes else None,
             patient_data=None if manifest.erased else PatientData.of(run),
-            lineage=Lineage(run.path.parent),
+            lineage=Lineage.of(run),
         )
 
     @staticmethod
@@ -77,6 +77,11 @@ class RunView:
         )
         return RunView(manifest, new_run.scores, new_run.grid, changes, data, lineage)
 
+    @property
+    def is_new(self) -> bool:
+        """Whether the run is yet to be stored."""
+        return self.manifest.run_id not in self.lineage.run_ids()
+
     def history(self) -> list[Change] | None:
         """Every change of the lineage's live run, or None if the record of them is damaged."""
         with suppress(StoreError):
@@ -87,5 +92,4 @@ class RunView:
         stored, own = [], self.manifest.checkup
         with suppress(StoreError):  # `verify` tells of that; it must not cost a run its report.
             stored = self.lineage.track_record()
-        is_new = own and self.manifest.run_id not in self.lineage.run_ids()
-        return [*stored, own] if own and is_new else stored
+        return [*stored, own] if own and self.is_new else stored

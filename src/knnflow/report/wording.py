@@ -89,7 +89,9 @@ def how_scored(scores: ScoresRecord) -> str:
 
 def cases(performance: Performance) -> str:
     is_grouped = performance.patients < performance.cases
-    return f"{performance.cases:,} cases" + f" of {performance.patients:,} patients" * is_grouped
+    return f"{performance.cases:,} cases" + (
+        f" of {performance.patients:,} patients" if is_grouped else ""
+    )
 
 
 def findings(performance: Performance) -> Iterator[str]:

@@ -19,6 +19,8 @@ from knnflow.server.password import has_password
 
 
 class _Server(uvicorn.Server):
+    """A web server that ends only when its parent says so."""
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """A service manager signals all processes at once, but the parent still has to record."""

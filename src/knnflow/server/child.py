@@ -22,7 +22,7 @@ stopping = threading.Event()
 
 def main(port: int | None) -> None:
     os.umask(0o077)
-    lifeline.when_cut(_stop)
+    lifeline.on_parent_exit(_stop)
     listener = _listen(port or 0)
 
     gc.disable()  # Imports make no garbage worth the passes over them.

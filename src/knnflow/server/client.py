@@ -41,7 +41,7 @@ def connected(server: Address | None) -> Iterator[None]:
         _drain()
         with SettingsContext(profile=context.profile, settings=settings), explained_faults():
             if server is None:
-                _greet()
+                _check_connection()
             try:
                 yield
             finally:
@@ -95,7 +95,7 @@ def _settings_for(server: Address) -> dict[str, Any]:
             "key": None,
             "tls_insecure_skip_verify": False,
             # A run makes five clients and each parses every certificate, though none speaks TLS.
-            "ssl_cert_file": str(home.lasting_file("one-certificate.pem", _one_certificate)),
+            "ssl_cert_file": str(home.ensure_file("one-certificate.pem", _one_certificate)),
         },
         "client": {
             "server_version_check_enabled": False,
@@ -123,7 +123,7 @@ def _updated(model: Model, changes: Mapping[str, Any]) -> Model:
     return model.model_copy(update={**changes, **sections})
 
 
-def _greet() -> None:
+def _check_connection() -> None:
     """Fail now, rather than after Prefect's minute of retries."""
     with get_client({"timeout": 10}, sync_client=True) as client:
         client.read_flows(limit=1)

@@ -26,7 +26,7 @@ MESSAGE = "The process that ran this was stopped before it finished."
 @contextmanager
 def alive() -> Iterator[None]:
     """Show that this process is running a flow. An interrupted block counts as a death."""
-    with _turn():
+    with _marks_lock():
         mark = home.folder("running") / f"{time.time()}-{os.getpid()}"
         lock = FileLock(mark)
         lock.acquire()
@@ -37,7 +37,7 @@ def alive() -> Iterator[None]:
         finished = isinstance(error, Exception)
         raise
     finally:
-        with _turn():
+        with _marks_lock():
             lock.release()
             if finished:
                 mark.unlink(missing_ok=True)
@@ -47,7 +47,7 @@ def alive() -> Iterator[None]:
 
 def close_dead_runs() -> None:
     """Close the runs of dead processes, on a server over this home's database."""
-    with _turn():
+    with _marks_lock():
         now = time.time()
         marks = set(home.folder("running").iterdir())
         living = {mark for mark in marks if _is_held(mark)}
@@ -85,7 +85,7 @@ def _unfinished(client: SyncPrefectClient, where: dict[str, object]) -> list[Flo
     )
 
 
-def _turn() -> FileLock:
+def _marks_lock() -> FileLock:
     """Keep a mark from being seen between its creation and its locking."""
     return FileLock(home.folder() / "running.lock")
 

@@ -32,14 +32,14 @@ def new_password() -> str:
 
 def password_file() -> Path:
     """The file that holds the UI's password."""
-    return lasting_file("password", new_password)
+    return ensure_file("password", new_password)
 
 
 def password() -> str:
     return password_file().read_text("utf-8").strip()
 
 
-def lasting_file(name: str, text: Callable[[], str]) -> Path:
+def ensure_file(name: str, text: Callable[[], str]) -> Path:
     """A private file that is written once, whole, by the first process to need it."""
     path = folder() / name
     if _is_blank(path):

@@ -92,6 +92,8 @@ def use_database(file: str) -> None:
     from prefect.server.database.dependencies import set_database_config
 
     class LockingAtOnce(AioSqliteConfiguration):
+        """Prefect's use of SQLite, but with the write lock taken as each transaction begins."""
+
         def begin_transaction(self, session: Any, with_for_update: bool = False) -> Any:
             return super().begin_transaction(session, with_for_update=True)
 

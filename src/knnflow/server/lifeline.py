@@ -12,7 +12,7 @@ from typing import Any
 
 
 def start(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[str]":
-    """Run a module that calls `when_cut`. Ctrl-C reaches only the parent, which ends it in turn."""
+    """Run a module that calls `on_parent_exit`. Ctrl-C reaches only the parent, which ends it."""
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,
@@ -23,7 +23,7 @@ def start(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[str
     )
 
 
-def when_cut(action: Callable[[], object]) -> None:
+def on_parent_exit(action: Callable[[], object]) -> None:
     """Act, on a thread, as soon as the parent writes to this process or ends."""
     # On Windows, loading a library touches standard input, and would wait for this read to end.
     line = os.dup(sys.stdin.fileno())

@@ -22,19 +22,19 @@ def unpacked(content: bytes) -> Arrays:
         return dict(arrays)
 
 
-def flattened(name: str, holder: object) -> dict[str, NDArray[Any]]:
+def named_arrays(name: str, holder: object) -> dict[str, NDArray[Any]]:
     """The arrays in a dataclass or named tuple, at any depth, under dotted names."""
     if isinstance(holder, np.ndarray):
         return {name: holder}
     parts = (
-        flattened(f"{name}.{field}", getattr(holder, field))
+        named_arrays(f"{name}.{field}", getattr(holder, field))
         for field in get_type_hints(type(holder))
     )
     return {key: array for part in parts for key, array in part.items()}
 
 
 def rebuilt(kind: type[Holder], name: str, arrays: Arrays) -> Holder:
-    """The inverse of `flattened`."""
+    """The inverse of `named_arrays`."""
     if name in arrays:
         return arrays[name]  # type: ignore[return-value]
     return kind(

@@ -14,7 +14,7 @@ Pairs = dict[str, tuple[Any, Any]]
 
 @dataclass(frozen=True)
 class Comparison:
-    """`settings` holds only those that differ."""
+    """What two runs have in common and where they differ. `settings` holds only the latter."""
 
     runs: tuple[str, str]
     model: Pairs
@@ -28,7 +28,7 @@ def compare_runs(first: Run, second: Run) -> Comparison:
     settings = _paired(*(flattened(run.settings | {"name": run.name}) for run in (one, other)))
     return Comparison(
         runs=(first.run_id, second.run_id),
-        model=_paired(_model(one), _model(other)),
+        model=_paired(_model(first), _model(second)),
         data=_paired(_data(one, other), _data(other, one)),
         settings={key: pair for key, pair in settings.items() if pair[0] != pair[1]},
         scores=score_changes(
@@ -37,8 +37,14 @@ def compare_runs(first: Run, second: Run) -> Comparison:
     )
 
 
-def _model(run: Manifest) -> dict[str, Any]:
-    return vars(run.best) | {"decision_threshold": round(run.decision_threshold, 4)}
+def _model(run: Run) -> dict[str, Any]:
+    """The heaviest member's recipe, the threshold, and then the whole panel."""
+    threshold, members = run.scores.threshold, enumerate(run.manifest.panel, 1)
+    return (
+        vars(run.manifest.best)
+        | {"decision_threshold": threshold and round(threshold, 4)}
+        | {f"member {n}": f"{m.weight:.0%} {m.space}, {m.neighbours}" for n, m in members}
+    )
 
 
 def _data(run: Manifest, rival: Manifest) -> dict[str, Any]:

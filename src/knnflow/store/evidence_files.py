@@ -1,5 +1,6 @@
 """The files that let a run be checked: the grid, reference cases and replayed answers."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from knnflow.model.cases import Cases, Column, Floats, thinned
 from knnflow.model.predictor import Predictor
 from knnflow.model.targets import Amounts, Labels, Target
 from knnflow.store.arrays import packed, unpacked
+from knnflow.store.run import GRID, REFERENCE, REFERENCE_ARRAYS, Run
 
 _REPLAYED_CASES = 16
 _COLUMNS = TypeAdapter(tuple[Column, ...])
@@ -28,6 +30,10 @@ def grid_table(tuning: Tuning) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
+def read_grid(run: Run) -> pd.DataFrame:
+    return pd.read_csv(io.BytesIO(run.read(GRID)))
+
+
 def _ranked(board: Leaderboard) -> pd.DataFrame:
     table = pd.DataFrame([vars(recipe) for recipe in board.recipes])
     table["score"] = np.abs(board.scores) if board.score in LOSSES else board.scores
@@ -38,18 +44,17 @@ def _ranked(board: Leaderboard) -> pd.DataFrame:
 def reference_files(sample: Sample) -> dict[str, bytes]:
     """Some rows with every feature, against which the next run's table is compared."""
     kept = reference(sample)
-    outcomes = kept.target.codes if isinstance(kept.target, Labels) else kept.target.values
-    arrays = {"cases": kept.cases.values, "labels": outcomes, "units": kept.units}
+    arrays = {"cases": kept.cases.values, "labels": kept.target.outcomes, "units": kept.units}
     arrays |= {"rows": kept.rows, "columns": kept.columns}
     return {
-        "reference.json": _COLUMNS.dump_json(kept.cases.columns),
-        "reference.npz": packed(arrays),
+        REFERENCE: _COLUMNS.dump_json(kept.cases.columns),
+        REFERENCE_ARRAYS: packed(arrays),
     }
 
 
 def read_reference(files: Mapping[str, bytes], known: Target) -> Sample:
-    arrays = unpacked(files["reference.npz"])
-    cases = Cases(_COLUMNS.validate_json(files["reference.json"]), arrays["cases"])
+    arrays = unpacked(files[REFERENCE_ARRAYS])
+    cases = Cases(_COLUMNS.validate_json(files[REFERENCE]), arrays["cases"])
     outcomes = arrays["labels"]
     target = replace(known, codes=outcomes) if isinstance(known, Labels) else Amounts(outcomes)
     return Sample(cases, target, arrays["units"], arrays["rows"], arrays["columns"])

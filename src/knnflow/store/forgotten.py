@@ -38,6 +38,8 @@ class Person(Record):
 
 
 class Forgotten(Versioned):
+    """A store's forgotten `people`, and the `salt` with which their ids are hashed."""
+
     salt: str
     people: list[Person]
 
@@ -87,9 +89,11 @@ class Forgotten(Versioned):
         for person in self.people:
             # One column decides, since a row's id may be a running number that exports reuse.
             name = next((name for name in person.ids if key(name) in hashed), None)
-            own = person.ids[name or next(iter(person.ids))]
-            for column in [key(name)] if name else hashed:  # The column may have a new name.
-                wanted[column].update(own)
+            # If they all have new names, the columns that name the patient still come first.
+            column, own = (
+                (key(name), name) if name else (next(iter(hashed)), next(iter(person.ids)))
+            )
+            wanted[column].update(person.ids[own])
         found: Bools = np.any([among(hashed[name], wanted[name]) for name in hashed], axis=0)
         patients = next(iter(hashed.values()))
         return found | among(patients, set(patients[found]) - {""})

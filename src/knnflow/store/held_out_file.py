@@ -39,9 +39,8 @@ def held_out_csv(outcomes: AnyOutcomes, row_numbers: Ints) -> bytes:
     table |= {name: on for name, on in outcomes.answers.flags.items() if name in _FLAGS}
     of_kind = _class_columns if isinstance(outcomes.truth, Labels) else _amount_columns
     table |= of_kind(outcomes)
-    content = (
-        io.BytesIO()
-    )  # Arrow writes the millions of numbers of many classes ten times as fast.
+    content = io.BytesIO()
+    # Arrow writes the millions of numbers of many classes ten times as fast as pandas.
     csv.write_csv(pa.table(list(table.values()), list(table)), content)
     return content.getvalue()
 

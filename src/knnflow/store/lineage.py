@@ -13,7 +13,6 @@ from knnflow.errors import InputError, StoreError
 from knnflow.evaluation.monitoring.checkup import Checkup
 from knnflow.store.format1.names import given_name
 from knnflow.store.records import (
-    FORMAT,
     Action,
     Change,
     History,
@@ -22,7 +21,7 @@ from knnflow.store.records import (
     TrackRecord,
     Versioned,
 )
-from knnflow.store.run import Run, sealed
+from knnflow.store.run import Run, with_manifest
 
 MARKER = "store.json"
 """Lies in the store's own folder, and tells a release whether it can read the store."""
@@ -46,6 +45,10 @@ class Lineage:
     """
 
     path: Path
+
+    @staticmethod
+    def of(run: Run) -> "Lineage":
+        return Lineage(run.path.parent)
 
     @property
     def name(self) -> str:
@@ -113,36 +116,36 @@ class Lineage:
         return list(distinct.values())
 
     @contextmanager
-    def training(self) -> Iterator[None]:
+    def training_lock(self) -> Iterator[None]:
         """Wait for any other training under this name, so that each is judged against the last."""
         with self._lock(".training.lock"):
             yield
 
     @contextmanager
-    def changing(self) -> Iterator[None]:
-        """The short lock round any change. Unlike `training`, it never keeps a rollback waiting."""
+    def write_lock(self) -> Iterator[None]:
+        """The short lock round any change. A rollback never waits for a training."""
         with self._lock(".changing.lock"):
             disk.clear_leftovers(self.path)
             yield
 
     def publish(self, manifest: Manifest, files: Mapping[str, bytes]) -> Run:
-        """Store a run, and only then make it live if it passed. Call inside `changing`."""
+        """Store a run, and only then make it live if it passed. Call inside `write_lock`."""
         run = self.add(manifest, files)
         if manifest.status == "promoted":
             self.make_live(run, "train", "passed the promotion check")
         return run
 
     def add(self, manifest: Manifest, files: Mapping[str, bytes]) -> Run:
-        """Store a run without making it live. Call inside `changing`."""
+        """Store a run without making it live. Call inside `write_lock`."""
         run = Run(self.path / manifest.run_id)
         mark_format(self.path.parent)
         if not self.run_ids():  # From now on, a missing history can only be damage.
             self._write(self.history())
-        disk.publish_folder(run.path, sealed(manifest, files))
+        disk.publish_folder(run.path, with_manifest(manifest, files))
         return run
 
     def promote(self, run: Run, reason: str) -> None:
-        with self.changing():
+        with self.write_lock():
             _refuse_unusable(run)
             try:
                 self.history()
@@ -152,7 +155,7 @@ class Lineage:
                 self.make_live(run, "promote", reason)
 
     def rollback(self, reason: str) -> Run:
-        with self.changing():
+        with self.write_lock():
             previous = self.history().previous
             if previous not in self.run_ids():
                 why = (
@@ -169,7 +172,7 @@ class Lineage:
 
         A lineage without a live run keeps its newest, and one whose live run is damaged keeps all.
         """
-        with self.changing():
+        with self.write_lock():
             history, live = self.history(), self.live()
             if live:
                 live.read_all()
@@ -186,7 +189,7 @@ class Lineage:
             return old
 
     def erase(self, runs: Iterable[Run]) -> None:
-        """Erase these runs, and finish any erasure that was cut short. Call inside `changing`."""
+        """Erase these runs, and finish any erasure that was cut short. Call inside `write_lock`."""
         for run in runs:
             run.mark_erased()
         for run in self.runs():
@@ -198,7 +201,7 @@ class Lineage:
             disk.remove_folder(self.path / REDRAWN_REPORTS)
 
     def make_live(self, run: Run, action: Action, reason: str) -> None:
-        """Call inside `changing`."""
+        """Call inside `write_lock`."""
         history, displaced, is_by_hand = self.history(), None, action in ("promote", "rollback")
         with suppress(StoreError):
             if is_by_hand and (live := self.live()):
@@ -210,9 +213,7 @@ class Lineage:
             reason=reason,
             displaced=displaced,
         )
-        # Choosing among format 1 runs leaves a store that the release which wrote it still reads.
-        version = history.format if is_by_hand else FORMAT
-        self._write(History(format=version, changes=[*history.changes, change]))
+        self._write(History(changes=[*history.changes, change]))
 
     def _pruned_checkups(self) -> list[Checkup]:
         path = self.path / TRACK_RECORD

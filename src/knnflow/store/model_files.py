@@ -18,9 +18,10 @@ from knnflow.model.scaling import Scaler, Scalers, scaling_of
 from knnflow.model.spaces import Space
 from knnflow.model.targets import Amounts, Labels, Target
 from knnflow.neighbors.interpolation import Curves, Knots
-from knnflow.store.arrays import Arrays, flattened, packed, rebuilt, unpacked
+from knnflow.store.arrays import Arrays, named_arrays, packed, rebuilt, unpacked
 from knnflow.store.format1 import model as format1
 from knnflow.store.records import Record
+from knnflow.store.run import MODEL, MODEL_ARRAYS
 
 _SCALER_TYPES: dict[str, type[Scaler | Knots]] = {"quantiles": Knots}
 _SPACE_TYPES: dict[str, type[Space]] = {"risk": Curves, "forest": ForestSpace}
@@ -47,6 +48,8 @@ class _ClassRecord(Record):
 
 
 class _ModelRecord(ModelHead):
+    """The whole of model.json. The arrays are in model.npz."""
+
     format: Literal[2] = 2
     members: tuple[Member, ...]
     vote_ties: VoteTies
@@ -55,12 +58,11 @@ class _ModelRecord(ModelHead):
 
 def model_files(predictor: Predictor) -> dict[str, bytes]:
     panel, rule, target = predictor.panel, predictor.rule, predictor.target
-    outcomes = target.codes if isinstance(target, Labels) else target.values
-    arrays = {"cases": panel.cases.values, "outcomes": outcomes}
+    arrays = {"cases": panel.cases.values, "outcomes": target.outcomes}
     for scaling, scaler in panel.scalers.items():
-        arrays |= flattened(f"scaler.{scaling}", scaler)
+        arrays |= named_arrays(f"scaler.{scaling}", scaler)
     for place, view in enumerate(_views(panel.members)):
-        arrays |= flattened(f"space.{place}", panel.spaces[view])
+        arrays |= named_arrays(f"space.{place}", panel.spaces[view])
     stored: _ClassRecord | AmountRule
     if isinstance(rule, ClassRule):
         settings = dict(vars(rule))
@@ -74,14 +76,14 @@ def model_files(predictor: Predictor) -> dict[str, bytes]:
     record = _ModelRecord(
         columns=predictor.columns, members=panel.members, vote_ties=panel.vote_ties, rule=stored
     )
-    return {"model.json": record.encoded(), "model.npz": packed(arrays)}
+    return {MODEL: record.encoded(), MODEL_ARRAYS: packed(arrays)}
 
 
 def read_model(files: Mapping[str, bytes]) -> Predictor:
-    arrays = unpacked(files["model.npz"])
-    if ModelHead.model_validate_json(files["model.json"]).format == 1:
-        return format1.read_model(files["model.json"], arrays)
-    record = _ModelRecord.model_validate_json(files["model.json"])
+    arrays = unpacked(files[MODEL_ARRAYS])
+    if ModelHead.model_validate_json(files[MODEL]).format == 1:
+        return format1.read_model(files[MODEL], arrays)
+    record = _ModelRecord.model_validate_json(files[MODEL])
     target: Target
     rule: Rule
     if isinstance(stored := record.rule, AmountRule):

@@ -1,6 +1,6 @@
 """All that one training produced, and how it becomes a run's manifest and files."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -11,8 +11,8 @@ from knnflow.dataset.sources import Source
 from knnflow.dataset.table import Table
 from knnflow.dataset.writing import as_csv
 from knnflow.evaluation.plan import Plan
+from knnflow.evaluation.promotion.verdict import Verdict
 from knnflow.evaluation.sample import Sample
-from knnflow.evaluation.scores.measuring import threshold_of
 from knnflow.evaluation.scores.nested import HeldOut
 from knnflow.evaluation.scores.summary import Validation
 from knnflow.evaluation.search.tuning import Tuning
@@ -20,13 +20,13 @@ from knnflow.model.predictor import Predictor
 from knnflow.model.selection import Selection
 from knnflow.model.targets import Labels
 from knnflow.store import evidence_files as evidence
-from knnflow.store.details import ScoresRecord
+from knnflow.store.details import CHANGES, ChangesRecord, ScoresRecord
 from knnflow.store.held_out_file import HELD_OUT, held_out_csv
 from knnflow.store.identifiers import Identifiers
 from knnflow.store.identity import Identity
-from knnflow.store.lineage import new_run_id
 from knnflow.store.model_files import model_files
 from knnflow.store.records import Manifest, SourceRecord, installed_versions
+from knnflow.store.run import GRID, REPLAY, SCORES, TABLE
 from knnflow.store.table_record import ColumnRecord, TableRecord
 
 
@@ -44,8 +44,8 @@ class NewRun:
     held_out: HeldOut
     selection: Selection
     predictor: Predictor
-    validation: Validation = field(default_factory=Validation)
-    run_id: str = field(default_factory=lambda: new_run_id(datetime.now(UTC)))
+    validation: Validation
+    run_id: str
 
     @cached_property
     def grid(self) -> pd.DataFrame:
@@ -66,7 +66,7 @@ class NewRun:
             calibrated=self.plan.policy.calibrate,
             confidence=self.plan.policy.confidence,
             min_sensitivity=self.plan.policy.min_sensitivity,
-            threshold=threshold_of(self.predictor),
+            threshold=self.predictor.threshold,
             threshold_basis="kept" if is_kept else self.predictor.rule.basis,
             prevalence=self.settings.decision.prevalence,
         )
@@ -91,20 +91,18 @@ class NewRun:
             pandera_schema=self.table.schema,
         )
 
-    def manifest(
-        self, name: str, reasons: list[str], live: str | None, notes: list[str]
-    ) -> Manifest:
+    def manifest(self, name: str, verdict: Verdict) -> Manifest:
         created, performance = datetime.now(UTC), self.scores.assessment.performance
         used, threshold = set(self.predictor.columns), self.predictor.rule.threshold
         return Manifest(
             run_id=self.run_id,
             name=name,
             created=created,
-            status="held" if reasons else "promoted",
-            reasons=reasons,
-            compared_with=live,
+            status="held" if verdict.reasons else "promoted",
+            reasons=verdict.reasons,
+            compared_with=verdict.live,
             rows=len(self.sample),
-            patients=int(self.sample.units.max()) + 1,
+            patients=self.sample.unit_count,
             task=self.table.spec.task,
             classes=list(self.predictor.classes),
             positive=performance.positive,
@@ -118,7 +116,7 @@ class NewRun:
                 *self._twins_note(),
                 *self.plan.notes,
                 *self.held_out.notes,
-                *notes,
+                *verdict.notes,
             ],
             settings=self.settings.portable(),
             sources=[SourceRecord(name=s.name, sha256=s.sha256) for s in self.sources],
@@ -126,25 +124,54 @@ class NewRun:
             method_sha256=self.identity.method,
             details_sha256=self.identity.details,
             versions=installed_versions(),
+            checkup=verdict.checkup,
+            changed_decisions=verdict.changed_decisions,
         )
 
-    def files(self) -> dict[str, bytes]:
+    def changes(self, manifest: Manifest, verdict: Verdict) -> ChangesRecord | None:
+        if verdict.changes is None:
+            return None
+        return ChangesRecord.of(verdict.changes, manifest, self.scores.assessment.performance)
+
+    def files(self, changes: ChangesRecord | None) -> dict[str, bytes]:
         identifiers = Identifiers.of(self.table, self.sample.rows)
-        numbers = identifiers.row_numbers
-        return {
-            **model_files(self.predictor),
-            **evidence.reference_files(self.sample),
-            **identifiers.files(),
-            "table.json": self.table_record.encoded(),
-            "scores.json": self.scores.encoded(),
-            "grid.csv": as_csv(self.grid).encode(),
-            HELD_OUT: held_out_csv(self.held_out.outcomes, numbers[self.held_out.rows]),
-            "replay.npz": evidence.replay_file(self.predictor),
-        }
+        held_out = held_out_csv(self.held_out.outcomes, identifiers.row_numbers[self.held_out.rows])
+        files = run_files(
+            self.predictor,
+            self.sample,
+            identifiers,
+            self.table_record,
+            self.scores,
+            self.grid,
+            held_out,
+        )
+        return files | {CHANGES: changes.encoded()} if changes else files
 
     def _twins_note(self) -> list[str]:
         groups = self.table.groups
         patients = len(self.sample) if groups is None else len(pd.unique(groups))
-        twins = patients - int(self.sample.units.max()) - 1
+        twins = patients - self.sample.unit_count
         note = f"Rows that repeat another's values, and so are kept in its fold: {twins:,}."
         return [note] if twins else []
+
+
+def run_files(
+    predictor: Predictor,
+    reference: Sample,
+    identifiers: Identifiers,
+    table: TableRecord,
+    scores: ScoresRecord,
+    grid: pd.DataFrame,
+    held_out: bytes,
+) -> dict[str, bytes]:
+    """The files that every run has, beside its manifest and its report."""
+    return {
+        **model_files(predictor),
+        **evidence.reference_files(reference),
+        **identifiers.files(),
+        TABLE: table.encoded(),
+        SCORES: scores.encoded(),
+        GRID: as_csv(grid).encode(),
+        HELD_OUT: held_out,
+        REPLAY: evidence.replay_file(predictor),
+    }

@@ -7,10 +7,11 @@ from knnflow.config import paths
 from knnflow.config.training import Settings
 from knnflow.dataset.sources.builtin import BUILT_IN
 from knnflow.dataset.sources.cache import forget_downloads
-from knnflow.dataset.table import Precedent, Recall, Table
+from knnflow.dataset.table import Precedent, PrecedentLookup, Table
 from knnflow.errors import InputError, KnnflowError, StoreError
 from knnflow.model.cases import Bools
 from knnflow.store.forgotten import Forgotten, IdColumns
+from knnflow.store.lineage import Lineage
 from knnflow.store.store import Store
 
 
@@ -19,10 +20,10 @@ def lineage_name(settings: Settings, target: str | None) -> str | None:
     return settings.name or (settings.sources[0] if is_built_in else target)
 
 
-def recall_from(store: Store, settings: Settings) -> Recall:
+def precedent_lookup(store: Store, settings: Settings) -> PrecedentLookup:
     """The live run's description of the table, and the patients to leave out of it."""
 
-    def recall(target: str | None) -> Precedent:
+    def look_up(target: str | None) -> Precedent:
         if (name := lineage_name(settings, target)) is None:
             return Precedent()
         spec, forgotten = None, Forgotten.read(store.path).in_lineage(name)
@@ -37,7 +38,17 @@ def recall_from(store: Store, settings: Settings) -> Recall:
             forget_downloads(paths.downloads(store.path), settings.sources)
         return rows
 
-    return recall
+    return look_up
+
+
+def refuse_another_table(lineage: Lineage, table: Table) -> None:
+    """Two studies with a column of one name must not replace each other's model."""
+    with suppress(StoreError):
+        if (live := lineage.live()) and not live.table.spec.describes(table.spec.names):
+            raise InputError(
+                f"This table has mostly other columns than the live run of {lineage.name!r}. "
+                "Give it a name of its own with --name."
+            )
 
 
 def refuse_forgotten(store: Store, name: str, table: Table) -> None:

@@ -22,6 +22,8 @@ Action = Literal["train", "promote", "rollback", "forget"]
 
 
 class Record(BaseModel):
+    """A JSON document, or a part of one."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     def encoded(self) -> bytes:
@@ -46,6 +48,8 @@ class Versioned(Record):
 
 
 class SourceRecord(Record):
+    """An export that a run was trained on."""
+
     name: str
     sha256: str
 
@@ -94,7 +98,12 @@ class Manifest(Versioned):
         return self.members or [Member(**vars(self.best), weight=1.0)]
 
     @property
-    def todays_settings(self) -> dict[str, Any]:
+    def criterion(self) -> str:
+        """The score by which the search compared its candidates."""
+        return str(self.settings["search"]["score"] or ("brier" if self.classes else "rmse"))
+
+    @property
+    def migrated_settings(self) -> dict[str, Any]:
         """The settings that ask the same of this release as the run's own did of theirs."""
         return upgraded_settings(self.settings) if self.format == 1 else self.settings
 

@@ -19,10 +19,13 @@ if TYPE_CHECKING:
     from knnflow.store.details import ScoresRecord
     from knnflow.store.table_record import TableRecord
 
-MANIFEST, SEAL, REPORT = "manifest.json", "manifest.sha256", "report.html"
+MANIFEST, CHECKSUM, REPORT = "manifest.json", "manifest.sha256", "report.html"
+MODEL, MODEL_ARRAYS = "model.json", "model.npz"
+REFERENCE, REFERENCE_ARRAYS = "reference.json", "reference.npz"
+TABLE, SCORES, GRID, REPLAY = "table.json", "scores.json", "grid.csv", "replay.npz"
 
-_AUDIT_TRAIL = ("scores.json", "grid.csv")
-"""The files that hold no patient's values, and so outlast an erasure."""
+_AUDIT_TRAIL = (SCORES, GRID)
+"""The files that hold no case's values, and so outlast an erasure."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Run:
             manifest = Manifest.decoded(content, self.path / MANIFEST)
         except StoreError as error:
             raise self.damaged(str(error)) from None
-        if _seal(content) not in self._bytes(SEAL).splitlines(keepends=True):
+        if _checksum_line(content) not in self._bytes(CHECKSUM).splitlines(keepends=True):
             raise self.damaged(f"{MANIFEST} does not match its checksum")
         return manifest
 
@@ -54,9 +57,9 @@ class Run:
     def table(self) -> "TableRecord":
         from knnflow.store.table_record import TableRecord
 
-        content = self.read("table.json")
+        content = self.read(TABLE)
         if self.manifest.format == 1:
-            reference = self.read("reference.json")
+            reference = self.read(REFERENCE)
             return TableRecord.model_validate(upgraded_table(content, reference, self.manifest))
         return TableRecord.model_validate_json(content)
 
@@ -64,7 +67,7 @@ class Run:
     def scores(self) -> "ScoresRecord":
         from knnflow.store.details import ScoresRecord
 
-        content = self.read("scores.json")
+        content = self.read(SCORES)
         if self.manifest.format == 1:
             return ScoresRecord.model_validate(upgraded_scores(content, self.manifest))
         return ScoresRecord.model_validate_json(content)
@@ -92,7 +95,7 @@ class Run:
             )
 
     def mark_erased(self) -> None:
-        """Replace the manifest. For a moment the seal lists both, so a kill damages nothing."""
+        """Replace the manifest. For a moment both checksums stand, so a kill damages nothing."""
         manifest = self.manifest
         changes = {
             "erased": datetime.now(UTC),
@@ -101,16 +104,18 @@ class Run:
             "notes": [],  # Format 1 did not mark the cells that they quote.
         }
         content = manifest.model_copy(update=changes).encoded()
-        disk.replace_file(self.path / SEAL, [_seal(self._bytes(MANIFEST)), _seal(content)])
+        disk.replace_file(
+            self.path / CHECKSUM, [_checksum_line(self._bytes(MANIFEST)), _checksum_line(content)]
+        )
         disk.replace_file(self.path / MANIFEST, [content])
-        disk.replace_file(self.path / SEAL, [_seal(content)])
+        disk.replace_file(self.path / CHECKSUM, [_checksum_line(content)])
 
     def delete_erased_files(self) -> None:
         """If the run is marked as erased, delete whatever its manifest no longer lists."""
         if self.manifest.erased:
             with disk.writing(self.path):
                 for path in list(self.path.iterdir()):
-                    if path.name not in (MANIFEST, SEAL, *self.manifest.files):
+                    if path.name not in (MANIFEST, CHECKSUM, *self.manifest.files):
                         shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def damaged(self, why: str) -> StoreError:
@@ -118,7 +123,9 @@ class Run:
 
     def kept_in_memory(self, files: Mapping[str, bytes]) -> "Run":
         """This run with its manifest and these of its files, which have been checked."""
-        return Run(self.path, {**files, **{name: self._bytes(name) for name in (MANIFEST, SEAL)}})
+        return Run(
+            self.path, {**files, **{name: self._bytes(name) for name in (MANIFEST, CHECKSUM)}}
+        )
 
     def _bytes(self, name: str) -> bytes:
         if name in self.in_memory:
@@ -129,14 +136,14 @@ class Run:
             raise self.damaged(f"{name} cannot be read ({error.strerror})") from None
 
 
-def sealed(manifest: Manifest, files: Mapping[str, bytes]) -> dict[str, bytes]:
+def with_manifest(manifest: Manifest, files: Mapping[str, bytes]) -> dict[str, bytes]:
     """The files of a run, with the manifest that lists their checksums, and its own."""
     checksums = {name: _sha256(content) for name, content in files.items()}
     content = manifest.model_copy(update={"files": checksums}).encoded()
-    return {**files, MANIFEST: content, SEAL: _seal(content)}
+    return {**files, MANIFEST: content, CHECKSUM: _checksum_line(content)}
 
 
-def _seal(manifest: bytes) -> bytes:
+def _checksum_line(manifest: bytes) -> bytes:
     """In the form that `sha256sum --check` reads."""
     return f"{_sha256(manifest)}  {MANIFEST}\n".encode()
 

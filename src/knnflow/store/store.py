@@ -9,7 +9,8 @@ from datetime import datetime
 from pathlib import Path
 
 from knnflow import disk
-from knnflow.config.paths import command, shortened, store_root
+from knnflow.config.paths import shortened, store_root
+from knnflow.config.shell import command
 from knnflow.errors import InputError, StoreError, listing, suggestion
 from knnflow.store.lineage import MARKER, NAMES, Lineage
 from knnflow.store.records import Names, Versioned
@@ -28,6 +29,10 @@ class Store:
         with suppress(OSError, StoreError):  # The marker only tells of a newer format.
             Versioned.decoded((self.path / MARKER).read_bytes(), self.path / MARKER)
 
+    @staticmethod
+    def of(run: Run) -> "Store":
+        return Store(Lineage.of(run).path.parent)
+
     def lineages(self, name: str | None = None) -> list[Lineage]:
         """Every lineage that has runs or, given a name, that one."""
         lineages = [
@@ -44,7 +49,7 @@ class Store:
         )
         raise InputError(f"{self.path} has no runs named {name!r}. {advice}")
 
-    def some_lineages(self, name: str | None = None) -> list[Lineage]:
+    def require_lineages(self, name: str | None = None) -> list[Lineage]:
         """As `lineages`, but an empty store is an error."""
         if lineages := self.lineages(name):
             return lineages
@@ -52,7 +57,7 @@ class Store:
 
     def lineage(self, name: str | None = None) -> Lineage:
         """The named lineage, or the only one."""
-        lineages = self.some_lineages(name)
+        lineages = self.require_lineages(name)
         if len(lineages) > 1:
             names = listing((lineage.name for lineage in lineages), 30)
             raise InputError(f"The store has several names. Choose one with --name: {names}.")
@@ -65,17 +70,17 @@ class Store:
         with disk.locked(self.path / _LOCK):
             lineage = _called(name, self._folders()) or Lineage(self._free_folder(name))
             if not lineage.recorded_names() and (names := _names_to_record(lineage, name)):
-                with lineage.changing():
+                with lineage.write_lock():
                     disk.replace_file(lineage.path / NAMES, [names.encoded()])
         return lineage
 
     @contextmanager
-    def at_rest(self) -> Iterator[None]:
+    def exclusive_lock(self) -> Iterator[None]:
         """Wait for every training to end, and let no other change begin."""
         with disk.locked(self.path / _LOCK), ExitStack() as locks:
             for lineage in filter(Lineage.is_in_use, self._folders()):
-                locks.enter_context(lineage.training())
-                locks.enter_context(lineage.changing())
+                locks.enter_context(lineage.training_lock())
+                locks.enter_context(lineage.write_lock())
             yield
 
     def run(

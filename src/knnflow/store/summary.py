@@ -46,7 +46,7 @@ class RunSummary:
     features: list[str]
     best: Recipe
     members: list[Member]
-    decision_threshold: float
+    decision_threshold: float | None
     scores: Scores
     validation: Validation
     importance: dict[str, Estimate]
@@ -57,7 +57,7 @@ class RunSummary:
 
     @staticmethod
     def of(run: Run) -> "RunSummary":
-        manifest, history = run.manifest, Lineage(run.path.parent).history()
+        manifest, history = run.manifest, Lineage.of(run).history()
         return RunSummary(
             run_id=run.run_id,
             name=manifest.name,
@@ -74,7 +74,7 @@ class RunSummary:
             features=manifest.features,
             best=manifest.best,
             members=manifest.panel,
-            decision_threshold=manifest.decision_threshold,
+            decision_threshold=manifest.decision_threshold if manifest.classes else None,
             scores=manifest.scores,
             validation=run.scores.assessment.validation,
             importance=run.scores.assessment.importance,

@@ -10,9 +10,9 @@ from knnflow.store.identity import Identity
 from knnflow.store.lineage import Lineage
 from knnflow.store.model_files import read_model
 from knnflow.store.new_run import NewRun
-from knnflow.store.run import Run
+from knnflow.store.run import MODEL, MODEL_ARRAYS, REFERENCE, REFERENCE_ARRAYS, Run
 
-_COMPARED_FILES = ("model.json", "model.npz", "reference.json", "reference.npz")
+_COMPARED_FILES = (MODEL, MODEL_ARRAYS, REFERENCE, REFERENCE_ARRAYS)
 
 
 def verdict_on(new_run: NewRun, lineage: Lineage, jobs: int) -> Verdict:

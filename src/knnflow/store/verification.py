@@ -13,13 +13,15 @@ from knnflow.store.evidence_files import read_replay
 from knnflow.store.held_out_file import HELD_OUT, read_held_out
 from knnflow.store.lineage import Lineage
 from knnflow.store.model_files import read_model
-from knnflow.store.run import Run
+from knnflow.store.run import REPLAY, Run
 
 _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of verifying one run or, without a `run_id`, a lineage's own records."""
+
     run_id: str | None
     name: str
     ok: bool
@@ -43,11 +45,12 @@ def verify_lineages(lineages: Iterable[Lineage]) -> list[Finding]:
 def verify_runs(runs: Iterable[Run]) -> list[Finding]:
     findings = []
     for run in runs:
+        name = Lineage.of(run).name
         try:
             _verify(run)
-            findings.append(Finding(run.run_id, run.path.parent.name, True))
+            findings.append(Finding(run.run_id, name, True))
         except StoreError as damage:
-            findings.append(Finding(run.run_id, run.path.parent.name, False, str(damage)))
+            findings.append(Finding(run.run_id, name, False, str(damage)))
     return findings
 
 
@@ -64,7 +67,7 @@ def _verify(run: Run) -> None:
             raise run.damaged(
                 f"its held-out predictions give {name} {scores.get(name)}, not {stored}"
             )
-    cases, expected = read_replay(files["replay.npz"])
+    cases, expected = read_replay(files[REPLAY])
     found = predictor.predict(Cases(predictor.columns, cases)).expected
     if not np.allclose(found, expected, rtol=0, atol=_ROUNDING, equal_nan=True):
         raise run.damaged("its model no longer gives the predictions that were stored with it")

@@ -46,7 +46,9 @@ def _on_rows(draft: Draft) -> Iterator[str]:
     if count := draft.left_out.get(EXPORTED_AGAIN):
         yield f"Counted {counted(count, 'case')} once: another export has the same id and values."
     if count := draft.left_out.get(CORRECTED):
-        labels = f", and gives {draft.relabelled:,} of them another label" * bool(draft.relabelled)
+        labels = (
+            f", and gives {draft.relabelled:,} of them another label" if draft.relabelled else ""
+        )
         yield f"A later export corrects {counted(count, 'case')}{labels}. The later row is used."
 
 
@@ -158,7 +160,11 @@ def _on_wild_cells(draft: Draft) -> Iterator[str]:
         wild = (values[:, place] < lowest[place]) | (values[:, place] > highest[place])
         found.append(f"{draft.cases.columns[place].name!r} in {draft.raw.places.listed(wild)}")
     if found:
-        more = f"; and in {len(places) - len(found):,} more columns" * (len(places) > len(found))
+        more = (
+            f"; and in {len(places) - len(found):,} more columns"
+            if len(places) > len(found)
+            else ""
+        )
         yield (
             f"Warning: some cells lie very far from the rest of their column: {'; '.join(found)}"
             f"{more}. Check them for a slip, another unit or a code for a missing value."

@@ -11,7 +11,7 @@ import pandera.pandas as pandera
 from pandera.config import ValidationDepth, config_context
 from pandera.errors import SchemaError, SchemaErrors
 
-from knnflow.config.settings import Rule
+from knnflow.config.settings import ColumnRule
 from knnflow.dataset.decode import TOO_LARGE
 from knnflow.dataset.values.spelling import as_number, places_among
 from knnflow.errors import InputError, listing
@@ -30,7 +30,7 @@ class Failure:
     rows: Bools
 
 
-def stored_schema(columns: Iterable[Column], rules: Mapping[str, Rule]) -> dict[str, Any]:
+def stored_schema(columns: Iterable[Column], rules: Mapping[str, ColumnRule]) -> dict[str, Any]:
     """What `DataFrameSchema.from_json` reads back.
 
     Columns of one kind and rule are described once, since pandera takes a millisecond for each.
@@ -42,7 +42,7 @@ def stored_schema(columns: Iterable[Column], rules: Mapping[str, Rule]) -> dict[
     return {**schema, "columns": described}
 
 
-def failures(columns: Mapping[Column, Floats], rules: Mapping[str, Rule]) -> list[Failure]:
+def failures(columns: Mapping[Column, Floats], rules: Mapping[str, ColumnRule]) -> list[Failure]:
     """Each way in which the columns break their rules."""
     schema = _schema_of(columns, rules)
     frame = pd.DataFrame({c.name: _series(c, values) for c, values in columns.items()}, copy=False)
@@ -55,8 +55,12 @@ def failures(columns: Mapping[Column, Floats], rules: Mapping[str, Rule]) -> lis
     return []
 
 
-def _schema_of(columns: Iterable[Column], rules: Mapping[str, Rule]) -> pandera.DataFrameSchema:
-    return pandera.DataFrameSchema({c.name: _column(c, rules.get(c.name, Rule())) for c in columns})
+def _schema_of(
+    columns: Iterable[Column], rules: Mapping[str, ColumnRule]
+) -> pandera.DataFrameSchema:
+    return pandera.DataFrameSchema(
+        {c.name: _column(c, rules.get(c.name, ColumnRule())) for c in columns}
+    )
 
 
 def _series(column: Column, values: Floats) -> "Floats | pd.Categorical[str]":
@@ -74,7 +78,7 @@ def _failure(error: SchemaError, frame: pd.DataFrame) -> Failure:
     return Failure(name, str(error.check.description), ~passed.to_numpy(dtype=bool))
 
 
-def _column(column: Column, rule: Rule) -> pandera.Column:
+def _column(column: Column, rule: ColumnRule) -> pandera.Column:
     if column.categories is None:
         return pandera.Column(float, list(_number_checks(column, rule)), nullable=not rule.required)
     if column.categories and (rule.min, rule.max) != (None, None):
@@ -90,7 +94,7 @@ def _column(column: Column, rule: Rule) -> pandera.Column:
     return pandera.Column("category", checks, nullable=not rule.required)
 
 
-def _number_checks(column: Column, rule: Rule) -> Iterator[pandera.Check]:
+def _number_checks(column: Column, rule: ColumnRule) -> Iterator[pandera.Check]:
     largest = LARGEST_NUMBER
     yield pandera.Check.in_range(-largest, largest, description=TOO_LARGE, **_BRIEF)
     if rule.min is not None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from knnflow.config.settings import Rule
+from knnflow.config.settings import ColumnRule
 from knnflow.dataset import limits
 from knnflow.dataset.checks import schema
 from knnflow.dataset.decode import for_rules
@@ -31,18 +31,20 @@ def validate(draft: Draft) -> tuple[dict[str, Any], list[str]]:
         problems += raw.places.problem(column, failure.rows, failure.fault, remedy)
     columns = {column.name: column for column in (*draft.cases.columns, *ruled)}
     if spec.target:
-        rules[spec.target] = rules.get(spec.target, Rule()).model_copy(update={"required": True})
+        rules[spec.target] = rules.get(spec.target, ColumnRule()).model_copy(
+            update={"required": True}
+        )
         columns.setdefault(spec.target, spec[spec.target].model_column)
     return schema.stored_schema(columns.values(), rules), problems
 
 
-def _declared_rules(draft: Draft) -> dict[str, Rule]:
+def _declared_rules(draft: Draft) -> dict[str, ColumnRule]:
     """The ranges and classes that a built-in table is known to have."""
     first, *others = draft.raw.places.sources
     if others or (table := BUILT_IN.get(first)) is None:
         return {}
-    ranges = {name: Rule(min=0, max=ceiling) for name, ceiling in table.ceilings.items()}
-    rules = {**ranges, table.target: Rule(allowed=table.classes)}
+    ranges = {name: ColumnRule(min=0, max=ceiling) for name, ceiling in table.ceilings.items()}
+    rules = {**ranges, table.target: ColumnRule(allowed=table.classes)}
     return {name: rule for name, rule in rules.items() if name in draft.decoded}
 
 

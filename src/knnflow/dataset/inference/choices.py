@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from knnflow.config.settings import Rule, TableSettings
+from knnflow.config.settings import ColumnRule, TableSettings
 from knnflow.dataset.formats.heading import without_number
 from knnflow.dataset.raw.naming import markers_by_column
 from knnflow.dataset.raw.table import RawTable
@@ -25,7 +25,7 @@ class Choices:
     categories: frozenset[str]
     without_codes: frozenset[str]
     """The columns in which a number such as 999 is real, however far out it lies."""
-    rules: dict[str, Rule]
+    rules: dict[str, ColumnRule]
 
 
 def choices_of(settings: TableSettings, raw: RawTable) -> Choices:

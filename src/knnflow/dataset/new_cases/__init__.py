@@ -47,7 +47,9 @@ class CaseReader:
         if is_plain and (batch := self._few_rows.batch(source)):
             yield batch
             return
-        needed = [column.name for column in self.columns] + [self.spec.target] * labelled
+        needed = [column.name for column in self.columns]
+        if labelled:
+            needed.append(self.spec.target)
         with _opened(source, read, self.spec.names, self.spec) as file:
             match = file.match(needed, self.spec, read)
             extras = Extras(

@@ -62,6 +62,11 @@ class Entry:
         _delete(set(self.folder.glob(f"{self._stem}-*.table")) - {self.path(copy)})
 
 
+def cached_copies(cache: Path, sha256: str) -> list[Path]:
+    """The downloads that have this content."""
+    return list(cache.glob(f"*/*-{sha256}.table"))
+
+
 def prune_downloads(cache: Path, keep: Iterable[str]) -> list[Path]:
     """Delete the downloads of all but these sources, and what killed downloads left behind."""
     kept = set(map(_folder_name, keep))

@@ -75,7 +75,7 @@ class _Transfer:
             reason = web.reason(error)
             if isinstance(error, httpx.TimeoutException):
                 reason += f" (download.timeout is {self.timeout:g} s)"
-            failure = _PassingFault(reason) if web.may_pass(error) else self._refusal(reason)
+            failure = _PassingFault(reason) if web.is_transient(error) else self._refusal(reason)
         # Raised out here, so that httpx's error, which may quote the address, is not its context.
         raise failure
 

@@ -9,7 +9,7 @@ from knnflow.evaluation.monitoring.dead_columns import dead_columns
 from knnflow.evaluation.promotion.alignment import aligned
 from knnflow.evaluation.promotion.changes import Changes, Contender
 from knnflow.evaluation.scores.alerts import clear_changes
-from knnflow.evaluation.scores.measuring import measure, threshold_of
+from knnflow.evaluation.scores.measuring import measure
 from knnflow.evaluation.scores.outcomes import Outcomes
 from knnflow.model.cases import thinned
 from knnflow.model.targets import Labels
@@ -36,7 +36,7 @@ def check_up(
     unseen = changes.table.take(thinned(changes.unseen, _SCORED_ROWS))
     cases = aligned(unseen.cases, predictor.columns)
     answers = predictor.predict(cases, jobs)
-    outcomes = Outcomes.of(answers, unseen.target, unseen.units, threshold_of(predictor))
+    outcomes = Outcomes.of(answers, unseen.target, unseen.units, predictor.threshold)
     outcomes = outcomes.at_prevalence(prevalence)
     performance, alerts = measure(outcomes), []
     if performance.patients >= _FEWEST_PATIENTS:

@@ -135,7 +135,7 @@ def _occurrence(keys: Keys) -> Ints:
 def _relabelled(keys: Keys, target: Target, later_keys: Keys, later: Target) -> int:
     """How many rows have no later row with the same key and outcome."""
     earlier_rows, later_rows = (
-        pd.DataFrame({"key": k, "outcome": t.codes if isinstance(t, Labels) else t.values})
+        pd.DataFrame({"key": k, "outcome": t.outcomes})
         for k, t in ((keys, target), (later_keys, later))
     )
     pairs = earlier_rows.reset_index().merge(later_rows.drop_duplicates(), on="key")

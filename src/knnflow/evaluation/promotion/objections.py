@@ -72,7 +72,9 @@ def _other_classes(new: Contender, changes: Changes) -> Iterator[str]:
         # A label on a row or two may be a remark that was typed into the wrong cell.
         found = [name for name, count in after.items() if count]
         named = [name for name in found if name in before or after[name] >= MIN_SHOWN_ROWS]
-        rare = [f"{len(found) - len(named)} more on very few rows"] * (len(named) < len(found))
+        rare = (
+            [f"{len(found) - len(named)} more on very few rows"] if len(named) < len(found) else []
+        )
         classes = listing([*named, *rare])
         yield f"Its classes are {classes}, but the live run's are {listing(before)}."
 
@@ -160,7 +162,8 @@ def _losses(trial: Performance, expected: Performance) -> Iterator[str]:
         yield f"its model's ROC AUC on them is {now.value:.2f}, down from {before.value:.2f}"
     now, before = trial.scores.get("mae"), expected.scores.get("mae")
     if now and before and _clearly_below(before, now, _ERROR_GAINED * before.value):
-        yield f"its model's mean error on them is {now.value:.3g}, up from {before.value:.3g}"
+        figures = f"{now.value:.3g}, up from {before.value:.3g}"
+        yield f"its model's mean absolute error on them is {figures}"
     for name, scores in expected.classes.items():
         now, before = trial.classes[name].recall, scores.recall
         if now and before and _clearly_below(now, before, _RECALL_LOST):

@@ -12,7 +12,6 @@ from knnflow.evaluation.scores.alerts import clear_differences
 from knnflow.evaluation.scores.outcomes import AnyOutcomes, patients_in
 from knnflow.evaluation.scores.summary import MIN_SHOWN_ROWS, Baseline, Part, Performance
 from knnflow.model.cases import Floats
-from knnflow.model.predictor import Predictor
 from knnflow.model.targets import Amounts, Labels
 
 MOST_PARTS = 100
@@ -80,12 +79,3 @@ def measure_subgroups(
 ) -> dict[str, list[Part]]:
     """`subgroups` gives, for each column, the subgroup of each entry."""
     return {column: measure_parts(outcomes, names, whole) for column, names in subgroups.items()}
-
-
-def threshold_of(predictor: Predictor) -> float | None:
-    """The risk from which the model calls a case positive, if it decides that way."""
-    target = predictor.target
-    if not isinstance(target, Labels) or target.positive is None:
-        return None
-    threshold = predictor.rule.threshold
-    return 0.5 if threshold is None and len(target.classes) == 2 else threshold

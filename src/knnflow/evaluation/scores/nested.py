@@ -16,7 +16,6 @@ from knnflow.evaluation.scores.measuring import (
     compare,
     measure,
     measure_subgroups,
-    threshold_of,
 )
 from knnflow.evaluation.scores.outcomes import AnyOutcomes, Outcomes, pooled, representative
 from knnflow.evaluation.scores.summary import Assessment, Baseline, Estimate, Performance, Scores
@@ -106,7 +105,7 @@ def train_and_test(
     predictor = fit_predictor(sample.take(fold.train), replace(plan, repeats=1), Workers(jobs))
     test = sample.take(fold.test)
     answers = predictor.predict(test.cases.within(predictor.columns), jobs)
-    return predictor, Outcomes.of(answers, test.target, test.units, threshold_of(predictor))
+    return predictor, Outcomes.of(answers, test.target, test.units, predictor.threshold)
 
 
 def pool_folds(

@@ -9,8 +9,8 @@ import numpy as np
 from knnflow.errors import InputError
 from knnflow.prediction.explanation import Explanation, neighbour_name
 from knnflow.prediction.flags import MEANINGS, parsed
-from knnflow.prediction.outcomes import Outcome
 from knnflow.prediction.predictions import Predictions
+from knnflow.prediction.presenters import Presenter
 from knnflow.prediction.wording import as_recorded
 
 
@@ -37,16 +37,16 @@ class Handout:
                     "Write .csv or .parquet, or split the file."
                 )
         cases = Predictions.joined(parts).numbered()
-        order = np.argsort(-cases.outcome.urgency(cases.answers), kind="stable")
+        order = np.argsort(-cases.presenter.urgency(cases.answers), kind="stable")
         return Handout(cases, order.tolist(), f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}")
 
     @property
-    def outcome(self) -> Outcome:
-        return self.cases.outcome
+    def presenter(self) -> Presenter:
+        return self.cases.presenter
 
     @property
     def title(self) -> str:
-        return f"Predictions of {self.outcome.name}"
+        return f"Predictions of {self.presenter.name}"
 
     @property
     def origin(self) -> str:
@@ -55,7 +55,7 @@ class Handout:
     def counts(self) -> str:
         answers, count = self.cases.answers, len(self.cases)
         others = {
-            "at or above the threshold": int(self.outcome.is_alert(answers).sum()),
+            "predicted positive": int(self.presenter.is_alert(answers).sum()),
             "without a prediction, listed last": int((~answers.answered).sum()),
         }
         parts = [f"{number:,} {what}" for what, number in others.items() if number]

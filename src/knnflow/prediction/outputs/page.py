@@ -16,7 +16,7 @@ _MOST_CASES = 20_000
 
 def write_page(batches: Iterable[Predictions], file: IO[bytes]) -> None:
     handout = Handout.of(batches, _MOST_CASES, "A page")
-    cases, outcome = handout.cases, handout.outcome
+    cases, presenter = handout.cases, handout.presenter
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -33,8 +33,8 @@ def write_page(batches: Iterable[Predictions], file: IO[bytes]) -> None:
         handout=handout,
         given=cases.given,
         answered=cases.answers.answered,
-        labels=outcome.labels_shown(cases.answers),
-        figures=outcome.figures(cases.answers),
-        alerts=outcome.is_alert(cases.answers),
+        labels=presenter.labels_shown(cases.answers),
+        figures=presenter.figures(cases.answers),
+        alerts=presenter.is_alert(cases.answers),
     )
     file.writelines(piece.encode() for piece in page)

@@ -34,7 +34,7 @@ def write_workbook(batches: Iterable[Predictions], file: IO[bytes]) -> None:
 
 def _write_cases(book: Workbook, handout: Handout) -> None:
     sheet, table = book.add_worksheet("Predictions"), _table(handout)
-    alerts = handout.outcome.is_alert(handout.cases.answers)[handout.order].tolist()
+    alerts = handout.presenter.is_alert(handout.cases.answers)[handout.order].tolist()
     lines = [1] * len(table)
     for place, (name, column) in enumerate(table.items()):
         is_number = pd.api.types.is_numeric_dtype(column)
@@ -79,7 +79,7 @@ def _number_style(name: str, handout: Handout) -> dict[str, Any]:
     is_given = name in handout.cases.given
     return {
         "align": "right",
-        "num_format": "General" if is_given else handout.outcome.number_format,
+        "num_format": "General" if is_given else handout.presenter.number_format,
     }
 
 
@@ -96,10 +96,10 @@ def _write_cell(sheet: Worksheet, row: int, column: int, cell: Any, style: Any) 
 def _write_about(book: Workbook, handout: Handout) -> None:
     sheet = book.add_worksheet("About")
     facts = {
-        "Predicted": handout.outcome.name,
+        "Predicted": handout.presenter.name,
         "Run": handout.cases.run_id,
         "Written": handout.written,
-        "Rule": handout.outcome.rule,
+        "Rule": handout.presenter.rule,
         "Cases": handout.counts(),
         **{f"Flag {flag}": meaning for flag, meaning in handout.legend().items()},
     }
@@ -115,7 +115,7 @@ def _set_up_printing(sheet: Worksheet, handout: Handout) -> None:
     sheet.set_landscape()
     sheet.fit_to_pages(1, 0)
     sheet.set_margins(left=0.4, right=0.4)
-    sheet.set_header(f"&L{_margin_text(handout.title)}&R{_margin_text(handout.outcome.rule)}")
+    sheet.set_header(f"&L{_margin_text(handout.title)}&R{_margin_text(handout.presenter.rule)}")
     sheet.set_footer(f"&L{_margin_text(handout.origin)}&RPage &P of &N")
 
 

@@ -23,6 +23,8 @@ _WIDER_SHARE, _FLOOR = 0.25, 0.005
 
 
 class _ModelRecord(Record):
+    """model.json as format 1 wrote it."""
+
     recipe: Recipe
     vote_ties: VoteTies
     surroundings: int
@@ -37,7 +39,7 @@ class _ModelRecord(Record):
 
 @dataclass(frozen=True)
 class _Rule(ClassRule):
-    """A case is uncertain unless its predicted class alone reaches its `plausible` probability."""
+    """Format 1's rule, where a case is uncertain unless its class alone reaches `plausible`."""
 
     plausible: Floats = field(kw_only=True)
 
@@ -49,7 +51,7 @@ class _Rule(ClassRule):
 
 @dataclass(frozen=True)
 class _Predictor(Predictor):
-    """The `winner` alone is named and explained, as it was when the run was made."""
+    """Format 1's model, of which the `winner` alone is named and explained."""
 
     winner: Panel
 

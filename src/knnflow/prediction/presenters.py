@@ -26,7 +26,7 @@ _COUNTED_IN_FULL = 10
 
 
 @dataclass(frozen=True)
-class ClassOutcome:
+class ClassPresenter:
     """A target of classes. `values` are the classes in the type that the target's column had."""
 
     name: str
@@ -47,7 +47,7 @@ class ClassOutcome:
 
     def notes(self) -> list[str]:
         """A threshold of its own would surprise someone who sees only the probabilities."""
-        if self.threshold is None:
+        if self.threshold is None or (self.threshold == 0.5 and len(self.labels.classes) == 2):
             return []
         return [f"{self._positive!r} is predicted from a probability of {self.threshold:.3g}."]
 
@@ -73,9 +73,9 @@ class ClassOutcome:
     @property
     def rule(self) -> str:
         """How a case's figures become its prediction."""
-        if self._positive is None or (self.threshold is None and len(self.labels.classes) > 2):
+        if self._positive is None or self.threshold is None:
             return "Each case is given its most probable class, so there is no threshold."
-        level = percent(0.5 if self.threshold is None else self.threshold)
+        level = percent(self.threshold)
         return f"Threshold: {self._phrase(self._positive)} is predicted from a risk of {level}."
 
     @property
@@ -105,8 +105,7 @@ class ClassOutcome:
         predicted = f"Predicted {self._phrase(classes[answers.predicted[case]])}."
         if self._positive is None:
             return f"{predicted} Probability {chance}."
-        level = 0.5 if self.threshold is None and len(classes) == 2 else self.threshold
-        threshold = "" if level is None else f" (threshold {percent(level)})"
+        threshold = "" if self.threshold is None else f" (threshold {percent(self.threshold)})"
         return f"{predicted} {self.figure_title}: {chance}{threshold}."
 
     def similar(self, voters: Neighbours, output: int) -> str:
@@ -163,7 +162,7 @@ class ClassOutcome:
 
 
 @dataclass(frozen=True)
-class AmountOutcome:
+class AmountPresenter:
     """A target of amounts, whose intervals are meant to hold `confidence` of the true values."""
 
     name: str
@@ -176,7 +175,7 @@ class AmountOutcome:
     def number_format(self) -> str:
         """For a spreadsheet: enough decimals to tell a hundredth of the amounts' spread."""
         decimals = 2 - math.floor(math.log10(self.amounts.values.std()))
-        return "#,##0" + ("." + "0" * decimals) * (decimals > 0)
+        return "#,##0." + "0" * decimals if decimals > 0 else "#,##0"
 
     def columns(self, answers: Answers) -> dict[str, Any]:
         assert isinstance(answers, AmountAnswers)
@@ -247,17 +246,17 @@ class AmountOutcome:
         )
 
 
-Outcome = ClassOutcome | AmountOutcome
+Presenter = ClassPresenter | AmountPresenter
 
 
-def outcome_of(predictor: Predictor, name: str, values: list[Any]) -> Outcome:
+def presenter_for(predictor: Predictor, name: str, values: list[Any]) -> Presenter:
     """`name` is the target column's, and `values` are its classes in that column's type."""
     target = predictor.target
     if isinstance(target, Amounts):
         assert isinstance(predictor.rule, AmountRule)
-        return AmountOutcome(name, target, predictor.rule.confidence)
+        return AmountPresenter(name, target, predictor.rule.confidence)
     typed = pd.array(values, TEXT if isinstance(values[0], str) else None)
-    return ClassOutcome(name, target, typed, predictor.rule.threshold)
+    return ClassPresenter(name, target, typed, predictor.threshold)
 
 
 def _similar_count(voters: Neighbours) -> int:
