@@ -30,19 +30,21 @@ def grid_search(cv, ks=KS):
     return GridSearchCV(scaled_knn(), grid, cv=cv, n_jobs=2)
 
 
-def encoded_knn():
-    """For tables with gaps and categories."""
+def encoded(model, mark_gaps=False):
+    """The model behind medians, z-scores and one-hot categories."""
     from sklearn.compose import make_column_selector, make_column_transformer
     from sklearn.impute import SimpleImputer
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder
 
-    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    numbers = make_pipeline(
+        SimpleImputer(strategy="median", add_indicator=mark_gaps), StandardScaler()
+    )
     columns = make_column_transformer(
         (numbers, make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
     )
-    return make_pipeline(columns, KNeighborsClassifier())
+    return make_pipeline(columns, model)
 
 
 def nested_search(features, labels, columns):
@@ -83,7 +85,7 @@ def main(job, *files):
         model = CatBoostClassifier(cat_features=list(words), thread_count=2, **options)
         model.fit(features.assign(**words), labels)
     elif job in ("fit", "fit-encoded"):
-        model = scaled_knn() if job == "fit" else encoded_knn()
+        model = scaled_knn() if job == "fit" else encoded(KNeighborsClassifier())
         Path(files[1]).write_bytes(pickle.dumps(model.fit(*labelled(files[0]))))
     else:
         import pandas as pd

@@ -6,14 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import knnflow
 from benchmarks.harness import TABLES, median_seconds, peak_gigabytes, print_table
+from benchmarks.peers import encoded, scaled_knn
 from knnflow.dataset.sources.builtin import BUILT_IN
 
 CASES, REPEATS = 50, 15
@@ -23,16 +20,8 @@ WIDE_ROWS, WIDE_COLUMNS = 1_400, 400
 def pipeline_for(features):
     """The leanest that can take the table: no imputer or encoder unless it has categories."""
     if features.select_dtypes(exclude="number").empty:
-        return make_pipeline(StandardScaler(), KNeighborsClassifier())
-    columns = make_column_transformer(
-        (
-            make_pipeline(SimpleImputer(), StandardScaler()),
-            make_column_selector(dtype_include="number"),
-        ),
-        (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
-        sparse_threshold=0,
-    )
-    return make_pipeline(columns, KNeighborsClassifier())
+        return scaled_knn()
+    return encoded(KNeighborsClassifier())
 
 
 def one_case(name, table, target, store):

@@ -1,31 +1,25 @@
 """The models that a biostatistician would try on a cohort, set up as such a person would."""
 
+from functools import partial
+
 import numpy as np
 from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import BaseEstimator, clone
-from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer
+
+from benchmarks import peers
 
 THREADS = 2
 DEPTHS, ROUNDS = (1, 2, 5), (25, 50, 100, 200, 400, 800)
 
-
-def encoded(model):
-    """Behind medians, missing-value indicators, z-scores and one-hot categories."""
-    numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
-    columns = make_column_transformer(
-        (numbers, make_column_selector(dtype_include="number")),
-        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-    )
-    return make_pipeline(columns, model)
+encoded = partial(peers.encoded, mark_gaps=True)
 
 
 def ridge():

@@ -1,3 +1,4 @@
+import ctypes
 import os
 import threading
 from contextlib import suppress
@@ -17,6 +18,11 @@ from knnflow.evaluation.search.tuning import tune
 from knnflow.evaluation.workers import Workers, workers_for
 from tests.tables import SMALL_GRID, blobs, sample_of
 
+needs_dask = pytest.mark.skipif(
+    os.name == "nt" and hasattr(ctypes.windll.ntdll, "wine_get_version"),
+    reason="Dask waits for the coarse ticks of Windows' clock, which never come under Wine",
+)
+
 
 def threads_in_use(sample, fold, shared, jobs):
     blas = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
@@ -33,6 +39,7 @@ def test_jobs_bounds_all_threads(jobs):
     assert set(inner) == set(blas) == {1}
 
 
+@needs_dask
 def test_a_cluster_gives_the_local_results_and_survives_the_loss_of_a_worker(tmp_path):
     sample = sample_of(*blobs())
     plan = plan_training(sample, load_settings(SMALL_GRID, {"folds": {"repeats": 3}}))
@@ -67,6 +74,7 @@ def test_a_cluster_gives_the_local_results_and_survives_the_loss_of_a_worker(tmp
     assert np.array_equal(scored.outcomes.expected, local.outcomes.expected)
 
 
+@needs_dask
 def test_an_address_that_is_no_scheduler_is_a_short_error():
     with (
         pytest.raises(KnnflowError, match="No Dask scheduler"),
