@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import expit
-from sklearn.datasets import load_breast_cancer, load_iris, load_wine
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine, make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss
 from sklearn.pipeline import make_pipeline
@@ -111,7 +111,11 @@ def test_intervals_cover_although_folds_train_on_each_others_rows():
     assert allowed_for >= 0.93 > ignored + 0.02
 
 
-@pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer])
+def load_many_classes(return_X_y):
+    return make_blobs(12_000, 20, centers=200, center_box=(-2.2, 2.2), random_state=0)
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer, load_many_classes])
 def test_the_logistic_baseline_is_about_as_good_as_scikit_learns(load):
     sample = sample_of(*load(return_X_y=True))
     [fold, *_], values = split(sample, 3, 1, 0), sample.cases.values

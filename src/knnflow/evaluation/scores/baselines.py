@@ -19,7 +19,7 @@ Rival = Callable[[Sample, Fold, int], Floats]
 
 _CLASSIC_K, _CLASSIC_MINIMUM = 5, 0.6
 _REGRESSION_ROWS = 20_000
-_MOST_STEPS, _STEP_BUDGET = 16, 10_000_000  # The budget is in rows times classes.
+_MULTINOMIAL_STEPS = 20
 
 
 def mean_outcome(sample: Sample, fold: Fold, jobs: int) -> Floats:
@@ -46,8 +46,7 @@ def ridge_regression(sample: Sample, fold: Fold, jobs: int) -> Floats:
         return np.hstack([scaler.apply(values), 2.0 * np.isnan(values[:, with_gaps])])
 
     # Three or more classes converge slowly, and a rival that stopped early would be too cautious.
-    affordable = min(_STEP_BUDGET // (len(rows) * target.outputs), _MOST_STEPS)
-    steps = max(affordable, STEPS) if target.outputs > 2 else STEPS
+    steps = _MULTINOMIAL_STEPS if target.outputs > 2 else STEPS
     ridge = fit_ridge(features(cases.values), target, steps=steps, jobs=jobs)
     return ridge.predict(features(sample.cases.values[fold.test]))
 
