@@ -59,3 +59,11 @@ def test_wild_cells_are_named_by_row_and_column_and_a_long_tail_is_not(desk):
     [note] = (note for note in desk.train(table.to_csv(index=False)).notes if "very far" in note)
     assert "'age' in row 22; 'size' in row 12." in note
     assert "1234" not in note
+
+
+def test_a_wild_amount_in_the_target_is_named_too(desk):
+    table = COHORT.drop(columns="diagnosis").assign(target=RANDOM.lognormal(1, 0.5, 300).round(1))
+    assert not any("very far" in note for note in desk.train(table).notes)
+    table.loc[5, "target"] = 4100
+    [note] = (note for note in desk.train(table.to_csv(index=False)).notes if "very far" in note)
+    assert "'target' in row 7." in note

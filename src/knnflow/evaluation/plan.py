@@ -175,11 +175,11 @@ def _affordable(repeats: int, rows: int) -> int:
 def _shortcuts_note(plan: Plan, sample: Sample) -> str:
     done = [f"the folds were dealt {'once' if plan.repeats == 1 else f'{plan.repeats} times'}"]
     if plan.screens:
-        done.append("the linear spaces were first tried on a sample, so that only the best went on")
+        done.append("the linear spaces were shortlisted on a sample")
     if plan.shortcuts and share_of(sample.target, HELD_OUT_CASES) < 1:
         done.append("the number of held-out rows was capped")
     return (
-        f"With {len(sample):,} rows, {', and '.join(done)}. The model keeps every row. "
+        f"To save time on {len(sample):,} rows, {'; '.join(done)}. The model keeps every row. "
         "Set search.full=true for the whole search."
     )
 

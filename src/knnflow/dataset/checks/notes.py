@@ -12,7 +12,7 @@ from knnflow.dataset.spec import ASKED, CONSTANT, EMPTY, ColumnSpec
 from knnflow.dataset.values.numbers import FRACTION
 from knnflow.dataset.values.spelling import places_among
 from knnflow.errors import listing
-from knnflow.model.cases import thinned
+from knnflow.model.cases import Bools, Floats, thinned
 
 _PATIENTS = {
     "value": "Rows with the same {!r} are one patient's, and stay in one fold.",
@@ -146,29 +146,31 @@ def _on_codes(draft: Draft) -> Iterator[str]:
 
 
 def _on_wild_cells(draft: Draft) -> Iterator[str]:
-    values = draft.cases.values
+    spec = draft.spec
+    wild = _wild_cells([column.name for column in spec.features], draft.cases.values)
+    if spec.target and not spec.classes:
+        wild = _wild_cells([spec.target], draft.outcomes[:, None]) | wild
+    named = list(wild)[:_WILD_COLUMNS_NAMED]
+    found = [f"{name!r} in {draft.raw.places.listed(wild[name])}" for name in named]
+    if len(wild) > len(named):
+        found.append(f"and in {len(wild) - len(named):,} more columns")
+    if found:
+        yield (
+            f"Warning: some cells lie very far from the rest of their column: {'; '.join(found)}. "
+            "Check them for a slip, another unit or a code for a missing value."
+        )
+
+
+def _wild_cells(names: Sequence[str], values: Floats) -> dict[str, Bools]:
+    """The rows with a wild cell, for each column that has any."""
     ordered = np.sort(thinned(values, 5000), axis=0)
     known = (~np.isnan(ordered)).sum(axis=0)
     outer = np.ceil(0.02 * known).astype(np.int64)
     ends = np.clip([outer, known - 1 - outer], 0, len(ordered) - 1)
     low, high = np.take_along_axis(ordered, ends, axis=0)
     reach = np.where((known >= 20) & (high > low), _WILD * (high - low), np.inf)
-    lowest, highest = low - reach, high + reach
-    places = np.flatnonzero((np.fmin.reduce(values) < lowest) | (np.fmax.reduce(values) > highest))
-    found = []
-    for place in places[:_WILD_COLUMNS_NAMED]:
-        wild = (values[:, place] < lowest[place]) | (values[:, place] > highest[place])
-        found.append(f"{draft.cases.columns[place].name!r} in {draft.raw.places.listed(wild)}")
-    if found:
-        more = (
-            f"; and in {len(places) - len(found):,} more columns"
-            if len(places) > len(found)
-            else ""
-        )
-        yield (
-            f"Warning: some cells lie very far from the rest of their column: {'; '.join(found)}"
-            f"{more}. Check them for a slip, another unit or a code for a missing value."
-        )
+    is_wild = (values < low - reach) | (values > high + reach)
+    return {names[place]: is_wild[:, place] for place in np.flatnonzero(is_wild.any(axis=0))}
 
 
 def _on_leaks(leaks: Sequence[str]) -> Iterator[str]:
