@@ -1,15 +1,24 @@
 """Driving the commands that keep running, as someone at their terminal does."""
 
+import signal
 from pathlib import Path
 
-from tests.server.support import KNNFLOW, STOP, are_gone, descendants, free_port, running, until
+from tests.server.support import (
+    PATIENCE,
+    are_gone,
+    descendants,
+    free_port,
+    interrupt,
+    running,
+    until,
+)
 from tests.tables import QUICK
 
 YEARLY = ("--cron", "0 0 1 1 *")
 
 
 def schedule(*arguments):
-    return running(*KNNFLOW, "schedule", *arguments, *QUICK, "--port", free_port())
+    return running("-m", "knnflow", "schedule", *arguments, *QUICK, "--port", free_port())
 
 
 def introduction(process):
@@ -33,10 +42,10 @@ def run_process(schedule):
     return until(lambda: descendants(schedule, "knnflow.flows.served_run"))[-1]
 
 
-def stop(process, how=STOP):
+def stop(process, how=signal.SIGTERM):
     others = descendants(process)
-    process.send_signal(how)
-    assert process.wait() == 0
+    interrupt(process, how)
+    assert process.wait(PATIENCE) == 0
     until(lambda: are_gone(others))
 
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +16,6 @@ from knnflow.flows.schedule import deployed
 from knnflow.flows.timing import timing
 from tests.flows.serving import YEARLY, introduction, next_state, run_process, schedule, stop
 from tests.server.support import (
-    CTRL_C,
-    KNNFLOW,
     Api,
     are_gone,
     descendants,
@@ -69,7 +68,7 @@ def test_a_killed_schedule_leaves_nothing_and_its_restart_catches_up_once(home, 
 def test_the_ui_needs_its_password_and_a_csrf_token_and_refuses_none_of_many_writers(home):
     (home / "prefect" / "password").write_text("knnflow:from-before\n")
     login = ("knnflow", "from-before")
-    with running(*KNNFLOW, "ui", "--port", free_port()) as ui:
+    with running("-m", "knnflow", "ui", "--port", free_port()) as ui:
         told = introduction(ui)
         assert "from-before" not in str(told)
         assert str(home / "prefect" / "password") in told["Password"]
@@ -89,7 +88,7 @@ def test_the_ui_needs_its_password_and_a_csrf_token_and_refuses_none_of_many_wri
         port = httpx.URL(told["Prefect UI"]).port
         with pytest.raises(InputError, match=f"Port {port} is in use"), deploy("iris", port):
             pass
-        stop(ui, CTRL_C)
+        stop(ui, signal.SIGINT)
     assert list((home / "prefect" / "ui").rglob("index.html"))
 
 

@@ -46,6 +46,7 @@ def team_api(home, monkeypatch):
         "PREFECT_SERVER_API_AUTH_STRING": PASSWORD,
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
         "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+        "PREFECT_CLI_PROMPT": "false",  # On Windows, the null device passes for a terminal.
     }
     options = {
         "env": {**os.environ, **settings},

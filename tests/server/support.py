@@ -23,18 +23,22 @@ from knnflow.server import recording
 
 PATIENCE = 90 * int(os.environ.get("KNNFLOW_TEST_PATIENCE", "1"))
 WINDOWS = os.name == "nt"
-CTRL_C = signal.CTRL_C_EVENT if WINDOWS else signal.SIGINT
-STOP = CTRL_C if WINDOWS else signal.SIGTERM
 
-# On Windows, only a process group can be sent Ctrl-C by itself, and a new one starts deaf to it.
-_LISTEN = "import ctypes; ctypes.windll.kernel32.SetConsoleCtrlHandler(None, False); " * WINDOWS
-KNNFLOW = ("-c", f"{_LISTEN}from knnflow.cli import main; main()")
+# On Windows, Ctrl-C goes to a whole console, and can be sent only from within it.
+_PRESS_CTRL_C = """
+import ctypes, sys
+windows = ctypes.windll.kernel32
+windows.FreeConsole()
+assert windows.AttachConsole(int(sys.argv[1]))
+windows.SetConsoleCtrlHandler(None, True)
+assert windows.GenerateConsoleCtrlEvent(0, 0)
+"""
 
 
 def python(*arguments, **options):
     """Start Python with text pipes, heeding Ctrl-C even if the suite runs in the background."""
     if WINDOWS:
-        options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
+        options["creationflags"] = subprocess.CREATE_NO_WINDOW  # A console of its own.
     else:
         options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -50,6 +54,14 @@ def running(*arguments, **options):
             yield process
         finally:
             process.kill()
+
+
+def interrupt(process, how):
+    """Send the signal or, on Windows, where there is no other gentle way, press Ctrl-C."""
+    if WINDOWS:
+        finish(python("-c", _PRESS_CTRL_C, process.pid))
+    else:
+        process.send_signal(how)
 
 
 def finish(process):

@@ -29,13 +29,18 @@ def test_a_kill_while_publishing_leaves_a_working_store_and_the_next_run_clears_
 def test_at_every_step_of_publishing_a_reader_sees_the_old_model_or_the_new(
     train, cli, monkeypatch
 ):
-    old, sync, seen = train(clinic()), os.fsync, []
+    old, seen = train(clinic()), []
 
-    def look_first(descriptor):
-        seen.append((knnflow.load().run_id, [run["status"] for run in cli("runs", "--json").json]))
-        sync(descriptor)
+    def then_look(step):
+        def watched(*arguments):
+            step(*arguments)
+            statuses = [run["status"] for run in cli("runs", "--json").json]
+            seen.append((knnflow.load().run_id, statuses))
 
-    monkeypatch.setattr(os, "fsync", look_first)
+        return watched
+
+    for step in ("fsync", "replace"):
+        monkeypatch.setattr(os, step, then_look(getattr(os, step)))
     new = train(clinic(seed=1))
     assert list(dict.fromkeys(live for live, _ in seen)) == [old.run_id, new.run_id]
     assert len(seen) > 12
