@@ -57,5 +57,5 @@ def test_plain_arrays_are_checked_like_any_other_table(queries, message):
 
 
 def test_a_class_for_each_row_still_draws_scikit_learns_warning():
-    with pytest.warns(UserWarning, match="could represent a regression problem"):
+    with pytest.warns(UserWarning, match="number of unique classes is greater than 50%"):
         KNNClassifier().fit(np.eye(30), np.arange(30))
