@@ -22,6 +22,7 @@ from knnflow.neighbors.growing import (
     Entries,
     Trees,
     as_bins,
+    partition,
 )
 from knnflow.neighbors.threads import run_each
 from knnflow.neighbors.votes import Votes, leaders
@@ -66,8 +67,11 @@ class Forest:
         def count(start: int) -> Floats:
             queries = bins[start : start + _QUERIES_AT_ONCE]
             sums = np.zeros((len(ks), len(queries), self._means.shape[1]))
-            nodes = np.empty(len(queries), np.int64)
-            _add_votes(self._trees, self._means, queries, sizes, nodes, sums)
+            order, stack = (
+                np.arange(len(queries), dtype=np.int32),
+                np.empty((len(queries) + 1, 4), np.int64),
+            )
+            _add_votes(self._trees, self._means, queries, sizes, order, stack, sums)
             return sums
 
         parts = run_each(count, range(0, max(len(bins), 1), _QUERIES_AT_ONCE), jobs)
@@ -104,42 +108,66 @@ def _average_nodes(trees: Trees, labels: Integers, amounts: Floats, means: Float
                 mean[column] /= node[SIZE]
 
 
-@inlined
-def _step(nodes: Entries, node: int, query: Bins, k: int) -> int:
-    """The next node on the query's path if it has k rows, and else the same. It has no branch."""
-    own = nodes[np.uint64(node)]
-    child = own[CHILD] + (query[np.uint32(own[FEATURE])] > own[CUT]) * (own[CHILD] != LEAF)
-    goes_on = (child != LEAF) & (nodes[np.uint64(child), SIZE] >= k)
-    return int(node + goes_on * (child - node))
-
-
 @kernel
 def _add_votes(
-    trees: Trees, means: Floats, queries: Bins, ks: Integers, reached: Integers, sums: Floats
+    trees: Trees,
+    means: Floats,
+    queries: Bins,
+    ks: Integers,
+    order: Entries,
+    stack: Integers,
+    sums: Floats,
 ) -> None:
-    for tree in range(len(trees.rows)):
-        nodes, own_means = trees.nodes[trees.roots[tree] :], means[trees.roots[tree] :]
-        for query in range(len(queries)):
-            reached[query] = 0
-        for j in range(len(ks) - 1, -1, -1):
-            # Eight queries step together, so that none waits for another's loads.
-            for first in range(0, len(queries), 8):
-                moved = True
-                while moved:
-                    moved = False
-                    for query in range(first, min(first + 8, len(queries))):
-                        node = _step(nodes, reached[query], queries[query], ks[j])
-                        moved |= node != reached[query]
-                        reached[query] = node
-            for query in range(len(queries)):
-                for column in range(sums.shape[2]):
-                    sums[j, query, column] += own_means[reached[query], column]
+    """Send the queries down each tree together, parting them at each node as its rows were.
+
+    A visit is a node, a stretch of `order`, and how many of the `ks` the node is large enough for.
+    """
+    for root in trees.roots[:-1]:
+        nodes, depth = trees.nodes[root:], _push(stack, 0, 0, 0, len(order), len(ks))
+        while depth:
+            depth -= 1
+            node, start, stop, open_ks = (
+                stack[depth, 0],
+                stack[depth, 1],
+                stack[depth, 2],
+                stack[depth, 3],
+            )
+            own, mean = nodes[node], means[root + node]
+            if own[CHILD] == LEAF:
+                _cast(sums[:open_ks], order[start:stop], mean)
+                continue
+            middle = start + partition(order[start:stop], queries[:, own[FEATURE]], own[CUT])
+            for side in range(2):
+                first, last = (middle, stop) if side else (start, middle)
+                child, going_on = own[CHILD] + side, open_ks
+                while going_on and nodes[child, SIZE] < ks[going_on - 1]:
+                    going_on -= 1
+                _cast(sums[going_on:open_ks], order[first:last], mean)
+                if going_on and first < last:
+                    depth = _push(stack, depth, child, first, last, going_on)
+
+
+@inlined
+def _push(stack: Integers, depth: int, node: int, start: int, stop: int, open_ks: int) -> int:
+    stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = node, start, stop, open_ks
+    return depth + 1
+
+
+@inlined
+def _cast(sums: Floats, queries: Entries, mean: Floats) -> None:
+    for j in range(len(sums)):
+        for column in range(len(mean)):
+            for query in queries:
+                sums[j, np.uint32(query), column] += mean[column]
 
 
 @kernel
 def _find_nodes(trees: Trees, query: Bins, k: int, ends: Integers) -> None:
     for tree in range(len(ends)):
-        nodes, node = trees.nodes[trees.roots[tree] :], int(np.int64(0))
-        while _step(nodes, node, query, k) != node:
-            node = _step(nodes, node, query, k)
+        nodes, node = trees.nodes[trees.roots[tree] :], 0
+        while nodes[node, CHILD] != LEAF:
+            child = nodes[node, CHILD] + (query[nodes[node, FEATURE]] > nodes[node, CUT])
+            if nodes[child, SIZE] < k:
+                break
+            node = child
         ends[tree] = trees.roots[tree] + node

@@ -117,7 +117,7 @@ def _grow(
             feature, cut = _best_split(table, own[start : start + size], scratch)
             nodes[node, FEATURE], nodes[node, CUT], nodes[node, CHILD] = max(feature, 0), cut, LEAF
             if feature >= 0:
-                left = _partition(own[start : start + size], table.bins[:, feature], cut)
+                left = partition(own[start : start + size], table.bins[:, feature], cut)
                 nodes[count, START], nodes[count, SIZE] = start, left
                 nodes[count + 1, START], nodes[count + 1, SIZE] = start + left, size - left
                 nodes[node, CHILD], count = count, count + 2
@@ -207,7 +207,7 @@ def _best_cut(bins: Bins, rows: Entries, scratch: _Scratch) -> tuple[float, int]
 
 
 @inlined
-def _partition(rows: Entries, bins: Bins, cut: int) -> int:
+def partition(rows: Entries, bins: Bins, cut: int) -> int:
     """Move the rows that are at most `cut` to the front, and give their number."""
     left = np.uint64(0)
     for place in range(len(rows)):

@@ -1,6 +1,7 @@
 """The whole search: group the queries in tiles, screen in float32, rank in float64."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -61,14 +62,16 @@ def search(task: Task, jobs: int) -> None:
         _search_piece(task, order)
     else:
         jobs = min(jobs, 1 + cells // _CELLS_PER_THREAD)
-        run_each(partial(_search_piece, task), _pieces(order, cells, jobs), jobs)
+        run_each(partial(_search_piece, task), list(_pieces(order, cells, jobs)), jobs)
 
 
-def _pieces(order: Integers, cells: int, jobs: int) -> list[Integers]:
-    """Several pieces for each thread, to even out the load. Whole tiles, if there are enough."""
-    calls = max(1 + cells // _CELLS_PER_CALL, 1 if jobs == 1 else 8 * jobs)
-    step = min(WIDTH * math.ceil(len(order) / calls / WIDTH), math.ceil(len(order) / jobs))
-    return [order[start : start + step] for start in range(0, len(order), step)]
+def _pieces(order: Integers, cells: int, jobs: int) -> Iterator[Integers]:
+    """Ever smaller ones, so that the threads end together. Whole tiles, if there are enough."""
+    tile, most = min(WIDTH, math.ceil(len(order) / jobs)), len(order) * _CELLS_PER_CALL / cells
+    while len(order):
+        size = tile * math.ceil(min(len(order) / (2 * jobs), most) / tile)
+        yield order[:size]
+        order = order[size:]
 
 
 def _in_tree_order(tree: Tree, queries: Floats) -> Integers:

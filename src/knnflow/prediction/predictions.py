@@ -12,7 +12,7 @@ from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[im
 
 from knnflow.model.answers import Answers
 from knnflow.prediction.explanation import Explanation
-from knnflow.prediction.presenters import TEXT, Presenter
+from knnflow.prediction.presenters import TEXT, Presenter, text_array
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ class Predictions:
             name: pd.array(cells, TEXT) if cells.dtype == object else cells
             for name, cells in self.given.items()
         } | self.presenter.columns(self.answers)
-        columns["flags"] = pd.array(self.flags, TEXT)
-        columns["run_id"] = pd.array([self.run_id] * len(self), TEXT)
+        columns["flags"] = text_array(self.flags)
+        columns["run_id"] = text_array([self.run_id] * len(self))
         table = _frame(columns, pd.RangeIndex(len(self)) if index is None else index)
         if self.explanations is None:
             return table

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -136,9 +136,10 @@ class ClassPresenter:
 
     def _typed(self, codes: Ints) -> Any:
         """pandas' nullable types are used only where a case has no prediction."""
-        if self.values.dtype == TEXT or NO_PREDICTION in codes:
+        if NO_PREDICTION in codes:
             return self.values.take(codes, allow_fill=True)
-        return self._plain_values[codes]
+        plain = self._plain_values[codes]
+        return text_array(plain) if self.values.dtype == TEXT else plain
 
     def _chances(self, answers: Answers) -> Floats:
         return answers.expected[np.arange(len(answers.predicted)), self.outputs(answers)]
@@ -257,6 +258,16 @@ def presenter_for(predictor: Predictor, name: str, values: list[Any]) -> Present
         return AmountPresenter(name, target, predictor.rule.confidence)
     typed = pd.array(values, TEXT if isinstance(values[0], str) else None)
     return ClassPresenter(name, target, typed, predictor.threshold)
+
+
+def text_array(texts: Any) -> Any:
+    """A column of texts that recur. Making one anew takes long beside predicting one case."""
+    return _one_text(texts[0]).copy() if len(texts) == 1 else pd.array(texts, TEXT)
+
+
+@lru_cache(maxsize=256)
+def _one_text(text: str) -> Any:
+    return pd.array([text], TEXT)
 
 
 def _similar_count(voters: Neighbours) -> int:
