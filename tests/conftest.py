@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -12,6 +13,8 @@ os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
 os.environ["PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY"] = "false"
 for variable in ("PREFECT_API_URL", "KNNFLOW_STORE"):
     os.environ.pop(variable, None)
+
+gc.set_threshold(100_000)  # Passes over the libraries' objects would take a tenth of the time.
 
 ROOT = Path(__file__).parent.parent
 

@@ -3,6 +3,7 @@ import os
 import shutil
 import tarfile
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -37,17 +38,18 @@ def export(month):
 
 
 def traces(*folders, wanted=TRACES):
-    def contents(content):
-        yield content
-        if zipfile.is_zipfile(io.BytesIO(content)):
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                yield from map(archive.read, archive.namelist())
+    def contents(path):
+        with suppress(FileNotFoundError):  # The home is shared, and other tests' locks come and go.
+            yield (content := path.read_bytes())
+            if zipfile.is_zipfile(io.BytesIO(content)):
+                with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                    yield from map(archive.read, archive.namelist())
 
     files = [path for folder in folders for path in Path(folder).rglob("*") if path.is_file()]
     return {
         path
         for path in files
-        if any(trace in content for content in contents(path.read_bytes()) for trace in wanted)
+        if any(trace in content for content in contents(path) for trace in wanted)
     }
 
 

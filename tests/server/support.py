@@ -194,6 +194,12 @@ def _suite_home():
     return Path(os.environ["KNNFLOW_HOME"])
 
 
+def copy_kernels(folder, *left_out):
+    """Give a home the suite's compiled search, but for the kernels that match these patterns."""
+    ignored = shutil.ignore_patterns(".*", *left_out)
+    shutil.copytree(_suite_home() / "kernels", folder / "kernels", ignore=ignored)
+
+
 def use_empty_home(folder, monkeypatch):
     """Point knnflow at a new home, with a migrated database and the suite's compiled search."""
     monkeypatch.delenv("PREFECT_API_URL", raising=False)
@@ -208,6 +214,6 @@ def use_empty_home(folder, monkeypatch):
         for (table,) in copy.execute(records).fetchall():
             copy.execute(f"DELETE FROM {table}")
         copy.commit()
-    shutil.copytree(suite / "kernels", folder / "kernels", ignore=shutil.ignore_patterns(".*"))
+    copy_kernels(folder)
     monkeypatch.setenv("KNNFLOW_HOME", str(folder))
     return folder

@@ -27,7 +27,9 @@ from tests.server.support import (
 )
 
 FLOW = """
-import asyncio, os, sys, time
+import asyncio, atexit, gc, os, sys, time
+gc.disable()  # As the command line does, to start and end sooner.
+atexit.register(gc.freeze)
 import knnflow.flows
 from knnflow.server import recording
 from prefect import flow, get_run_logger, task

@@ -8,7 +8,7 @@ import pytest
 import knnflow
 from benchmarks import faults
 from knnflow.disk import LEFTOVER
-from tests.server.support import finish, python, states
+from tests.server.support import copy_kernels, finish, python, states
 from tests.tables import QUICK, clinic
 
 
@@ -65,6 +65,7 @@ def test_a_failing_write_harms_nothing(train, cli, workplace):
 
 def test_four_trainings_at_once_on_a_fresh_store_and_home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    copy_kernels(tmp_path / "home", "columns.*", "projection.*")  # The quick ones stand for all.
     monkeypatch.setenv("KNNFLOW_HOME", str(tmp_path / "home"))
     clinic(300).drop(columns=["id", "smoker"]).to_csv("table.csv", index=False)
     command = ["-m", "knnflow", "train", "table.csv", "--json", *QUICK]
