@@ -11,7 +11,7 @@ import pandas as pd
 
 import knnflow
 from benchmarks.harness import print_table, python
-from benchmarks.tables import population, write_csv
+from benchmarks.tables import mixed_cohort, population, write_csv
 
 
 def wide(scale):
@@ -40,12 +40,19 @@ def many_groups(scale):
     return table.assign(patient_id=[f"P{row // 3}" for row in range(len(table))])
 
 
+def amounts(scale):
+    table = mixed_cohort(5_000 * scale)
+    days = table["lab0"] * table["lab4"] + np.random.default_rng(0).exponential(size=len(table))
+    return table.assign(diagnosis=days.round(1))
+
+
 SHAPES = {
     "300 rows, 200 columns": wide,
     "100 classes, 3,000 rows": many_classes,
     "4 yes/no columns, 20,000 rows": heavy_ties,
     "18 of 20 columns categories, 5,000 rows": categories,
     "3 rows a patient, 10,000 rows": many_groups,
+    "An amount, 50 mixed columns, 5,000 rows": amounts,
 }
 
 
@@ -61,7 +68,9 @@ def seconds(table, folder):
         table.drop(columns=["diagnosis", "patient_id"], errors="ignore"),
         table["diagnosis"],
     )
-    numbers = pd.get_dummies(features).to_numpy(float)
+    numbers = pd.get_dummies(features).fillna(0).to_numpy(float)
+    kind = "KNNRegressor" if labels.dtype == float else "KNNClassifier"
+    plain, tuned = getattr(knnflow, kind), getattr(knnflow, f"{kind}CV")
 
     def command(*arguments):
         return lambda: python("-m", "knnflow", *arguments, "--store", folder / "store")
@@ -79,10 +88,8 @@ def seconds(table, folder):
         "evaluate": timed(command("evaluate", file)),
         "verify": timed(command("verify")),
         "load, predict": timed(lambda: knnflow.load(store=folder / "store").predict(table)),
-        "CV": timed(
-            lambda: knnflow.KNNClassifierCV().fit(features, labels, table.get("patient_id"))
-        ),
-        "plain": timed(lambda: knnflow.KNNClassifier().fit(numbers, labels).predict(numbers)),
+        "CV": timed(lambda: tuned().fit(features, labels, table.get("patient_id"))),
+        "plain": timed(lambda: plain().fit(numbers, labels).predict(numbers)),
     }
     runs = both_runs()
     others = [
@@ -101,9 +108,9 @@ def main():
     found = {}
     for name, shape in SHAPES.items():
         for scale in (1, 10):
-            print(f"{name}, x {scale}", file=sys.stderr)
             with tempfile.TemporaryDirectory() as folder:
                 found.setdefault(name, []).append(seconds(shape(scale), Path(folder)))
+            print(f"{name}, x {scale}: {sum(found[name][-1].values()):.0f} s", file=sys.stderr)
     entries = list(found[next(iter(SHAPES))][0])
     rows = (
         [entry, *(f"{one[entry]:.2f} / {ten[entry]:.2f}" for one, ten in found.values())]
