@@ -1,5 +1,6 @@
 """The widest, the most varied and the longest tables, against peers."""
 
+import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -27,15 +28,21 @@ def many_classes():
 
 
 def whole_commands(folder):
-    def train(name, table):
-        file = write_csv(table, folder / f"{name}.csv")
-        return file, partial(knnflow, folder / name, "train", file, "--force")
+    def train(name, file):
+        shutil.rmtree(folder / name, ignore_errors=True)
+        knnflow(folder / name, "train", file)
 
     for name, table in (("200 x 20,000", genes()), ("300 classes x 30,000", many_classes())):
-        file, ours = train(name, table)
-        yield race(f"`train`, {name}", ours, "a nested search", partial(peer, "nested", file), 3)
-    file, ours = train("cohort", mixed_cohort(COHORT_ROWS))
-    yield race("`train`, 100,000 mixed", ours, "a CatBoost fit", partial(peer, "catboost", file), 3)
+        file = write_csv(table, folder / f"{name}.csv")
+        ours, theirs = partial(train, name, file), partial(peer, "nested", file)
+        yield race(f"`train`, {name}", ours, "a nested search", theirs, 3)
+    file = write_csv(mixed_cohort(COHORT_ROWS), folder / "cohort.csv")
+    trainings = {
+        "`train`, 100,000 mixed": partial(train, "cohort", file),
+        "`retrain`, 100,000 mixed": partial(knnflow, folder / "cohort", "retrain", "--force"),
+    }
+    for what, ours in trainings.items():
+        yield race(what, ours, "a CatBoost fit", partial(peer, "catboost", file), 3)
     cases = write_csv(mixed_cohort(COHORT_ROWS, seed=1), folder / "cases.csv")
     what = "`predict`, 100,000 on 100,000 mixed"
     yield predicting(what, folder, folder / "cohort", file, cases, 3, "fit-encoded", agreement=0.6)

@@ -20,10 +20,11 @@ def list_runs(lineages: Iterable[Lineage]) -> tuple[list[dict[str, Any]], list[s
         except StoreError as damage:
             history = History(changes=[])
             troubles.append(str(damage))
+        name = lineage.name
         for run in lineage.runs():
             entry = {
                 "run_id": run.run_id,
-                "name": lineage.name,
+                "name": name,
                 "status": history.status(run.run_id),
                 "live": run.run_id == history.live,
                 "path": str(run.path),
