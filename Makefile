@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
-PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+# Tests wait for servers and browsers, so three workers keep even two cores busier than two do.
+PYTEST := pytest --numprocesses 3 --dist worksteal
 
 # The strict editable install links each file, so a folder with a new file needs a reinstall.
 FOLDERS := $(shell find src/knnflow flows tasks config -type d -not -name __pycache__)

@@ -24,8 +24,9 @@ encoded = partial(peers.encoded, mark_gaps=True)
 
 def ridge():
     penalties = {"C": np.logspace(-3, 1, 7)}
+    inner = StratifiedKFold(3, shuffle=True, random_state=0)  # Some tables are sorted.
     return encoded(
-        GridSearchCV(LogisticRegression(max_iter=2000), penalties, scoring="neg_log_loss", cv=3)
+        GridSearchCV(LogisticRegression(max_iter=2000), penalties, scoring="neg_log_loss", cv=inner)
     )
 
 
