@@ -223,7 +223,7 @@ def test_a_command_loads_only_what_it_needs(trained, workplace, arguments, unwan
         command,
         input=(workplace / "new.csv").read_text(),
         capture_output=True,
-        text=True,
+        errors="replace",
         check=True,
     )
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
