@@ -170,7 +170,8 @@ def _wild_cells(names: Sequence[str], values: Floats) -> dict[str, Bools]:
     low, high = np.take_along_axis(ordered, ends, axis=0)
     reach = np.where((known >= 20) & (high > low), _WILD * (high - low), np.inf)
     is_wild = (values < low - reach) | (values > high + reach)
-    return {names[place]: is_wild[:, place] for place in np.flatnonzero(is_wild.any(axis=0))}
+    places = np.flatnonzero(is_wild.any(axis=0)).tolist()
+    return {names[place]: is_wild[:, place] for place in places}
 
 
 def _on_leaks(leaks: Sequence[str]) -> Iterator[str]:
