@@ -11,6 +11,7 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.exceptions import CancelledRun, Pause
 from prefect.states import Cancelled
+from prefect.utilities.annotations import opaque
 
 from knnflow.config.training import Settings
 from knnflow.dataset.table import Table
@@ -60,7 +61,7 @@ def claimed_lineage(store: Store, settings: Settings, table: Table) -> Iterator[
 def judge_and_store(trained: NewRun, lineage: Lineage, jobs: int) -> RunSummary:
     """Check the model for promotion and store it, unless the flow run was cancelled or paused."""
     client, flow_run = current()
-    after = [trained.predictor, trained.held_out]  # For the run's graph.
+    after = [opaque(trained.predictor), opaque(trained.held_out)]  # For the run's graph.
     while True:
         with lineage.write_lock():
             verdict = check_promotion(trained, lineage, jobs, wait_for=after)

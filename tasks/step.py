@@ -42,10 +42,9 @@ class _Step(Task[Parameters, Result]):
     An argument that is another task's result still links the two in the run's graph.
     """
 
-    def __call__(self, *arguments: Any, wait_for: Any = (), **options: Any) -> Any:
-        earlier: Any = [opaque(result) for result in wait_for]
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
         call: Any = super().__call__
-        return call(*map(opaque, arguments), wait_for=earlier, **options)
+        return call(*map(opaque, arguments), **options)
 
 
 def step(name: str) -> Callable[[Callable[Parameters, Result]], Task[Parameters, Result]]:

@@ -146,9 +146,8 @@ class Panel:
 
     @lazy
     def _indexes(self) -> dict[tuple[View, Distance], Index | Forest]:
-        searched = [
-            view for view in self.spaces if view.space != "forest"
-        ]  # Trees list their rows.
+        # Trees list their own rows, so a forest needs no points.
+        searched = [view for view in self.spaces if view.space != "forest"]
         points = self._place_all(self.cases.values, searched)
         return {
             (view, distance): build_index(
